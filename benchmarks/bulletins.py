@@ -92,7 +92,8 @@ def worked_out(lines: list[str], cells: list[Cell]) -> Decimal | None:
     return first - sum(rest)
 
 
-def write(corpus: Path, out: Path) -> None:
+def write(corpus: Path, out: Path, form: str = "{question}") -> None:
+    """`form` makes each prompt of its `{question}` and the name of its `{file}`."""
     out.mkdir(parents=True, exist_ok=True)
     tasks = []
     for table in TABLES:
@@ -110,7 +111,7 @@ def write(corpus: Path, out: Path) -> None:
             tasks.append(
                 {
                     "id": f"{table.name}-{number}",
-                    "prompt": question,
+                    "prompt": form.format(question=question, file=file),
                     "files": [file],
                     "answer": answer,
                     "tags": ["lookup" if len(cells) == 1 else "difference"],

@@ -17,6 +17,7 @@ primary: null
 retry: [error]
 reuse: null
 reuse_max_age_days: 7
+models: {}
 judge: null
 builder: null
 creator: null

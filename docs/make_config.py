@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import inspect
 import json
+import re
 import textwrap
 import types
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ from skilltax.cli.config.sweep import _Axes, _Data, _Provider
 from skilltax.cli.config.validate import MISSING, TARGET, target_class
 from skilltax.experiments.building.settings import BuildSettings
 from skilltax.harnesses.agent_cli import CliHarness
+from skilltax.harnesses.model_harness import ModelHarness
 from skilltax.records.places import shipped
 from skilltax.report.gate import GateRules
 from skilltax.report.settings import ReportSettings
@@ -49,8 +51,8 @@ GROUPS = {
     "executor": "What runs the trials. Both give the same rows.",
     "search_backend": "What answers the search tool, with `search=true`.",
     "creator": "The processes that `build` uses. Null is measured, single-pass and consolidating.",
-    "judge": "The stack that judges expectations. Null is the sweep's first, if that is an agent "
-    "CLI. `judge.KEY` sets any key of that stack.",
+    "judge": "The stack that judges expectations. Null is the sweep's first, if that calls a "
+    "model. `judge.KEY` sets any key of that stack.",
     "builder": "The stack that analyses failures and writes skills. Null is the stack under test. "
     "`builder.KEY` sets any key of that stack.",
 }
@@ -71,7 +73,8 @@ SECTIONS = {
 }
 
 GUIDES = {
-    "stack": "See [harnesses](harnesses.md), [the local model](local-model.md), "
+    "stack": "See [the built-in agent](api-agent.md), [harnesses](harnesses.md), "
+    "[the local model](local-model.md), "
     "[any program](command.md) and [simulated studies](plan.md#simulated-studies).",
     "benchmark": "See [tasks](tasks.md), [evals](evals.md), "
     "[SpreadsheetBench](spreadsheetbench.md) and [OfficeQA](officeqa.md).",
@@ -144,6 +147,7 @@ def _group(group: str, options: Mapping[str, dict[str, Any]]) -> Iterator[str]:
         yield _table(keys_of(common, f"{group}.", {}))
     by_name = group in ("grader", "creator")
     aliases = {name: _comment(group, name) for name in options if _is_alias(group, name)}
+    bases = {name: base for name in options if (base := _base(group, name)) and name not in aliases}
     tables = {}
     for name, node in options.items():
         if name not in aliases:
@@ -151,15 +155,21 @@ def _group(group: str, options: Mapping[str, dict[str, Any]]) -> Iterator[str]:
             own = [key for key in keys_of(common, prefix, node) if _sets(node, key)]
             tables[name] = [*keys_of(target_class(group, node), prefix, node), *own]
 
-    clis = [name for name in tables if issubclass(target_class(group, options[name]), CliHarness)]
-    if clis:
-        shared = [key for key in tables[clis[0]] if all(key in tables[name] for name in clis)]
-        yield "### Agent CLIs"
-        yield f"{', '.join(f'`{name}`' for name in clis)} and [plugins](plugins.md) add these."
-        yield _table(shared)
-        tables |= {name: [key for key in tables[name] if key not in shared] for name in clis}
+    for name, base in bases.items():
+        tables[name] = [key for key in tables[name] if key not in tables[base]]
+    listed = set[str]()
+    for title, kind in (("Stacks that call a model", ModelHarness), ("Agent CLIs", CliHarness)):
+        if names := [n for n in tables if issubclass(target_class(group, options[n]), kind)]:
+            shared = [key for key in keys_of(kind, f"{group}.", {}) if key.name not in listed]
+            listed |= {key.name for key in shared}
+            yield f"### {title}"
+            yield f"{', '.join(f'`{name}`' for name in names)} and [plugins](plugins.md) add these."
+            yield _table(shared)
+            tables |= {name: [key for key in tables[name] if key not in shared] for name in names}
     for name, keys in tables.items():
         yield f"### {group}{'.' if by_name else '='}{name}"
+        if name in bases:
+            yield f"It is `{group}={bases[name]}` with other defaults."
         yield _table(keys) if keys else "It has no keys."
     if aliases:
         yield "### Other names"
@@ -173,6 +183,13 @@ def _sets(node: Mapping[str, Any], key: Key) -> bool:
 def _is_alias(group: str, name: str) -> bool:
     file = shipped("conf") / group / f"{name}.yaml"
     return file.exists() and list(yaml.safe_load(file.read_text())) == ["defaults"]
+
+
+def _base(group: str, name: str) -> str | None:
+    """The option that this one builds on."""
+    files = [shipped("conf") / group / f"{name}.yaml", *shipped("plugins").glob(f"*/{name}.yaml")]
+    nodes = [yaml.safe_load(file.read_text()) for file in files if file.exists()]
+    return next((node["defaults"][0] for node in nodes if "defaults" in node), None)
 
 
 def _comment(group: str, name: str) -> str:
@@ -250,7 +267,7 @@ def _bounds(notes: Sequence[Any]) -> str:
 def _shown(value: Any) -> str:
     if value == MISSING:
         return "required"
-    text = value if isinstance(value, str) else json.dumps(value).replace('"', "")
+    text = value if isinstance(value, str) else re.sub(r'\\?"', "", json.dumps(value))
     return f"`{text}`"
 
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hypothesis import settings
@@ -7,6 +9,16 @@ from projects import Project
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def no_gateway(monkeypatch, tmp_path_factory):
+    """A developer's own gateway must neither get a test's requests nor change its result."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_")):
+            monkeypatch.delenv(name)
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / "no-login"))
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ from skilltax.cli.config.building import makers_of
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.validate import TARGET, instantiate, validated
 from skilltax.cli.main import execute, skilltax
-from skilltax.harnesses.agent_cli import CliHarness
+from skilltax.harnesses.model_harness import calls_model
 from skilltax.records import InputError
 
 from helpers import ROOT, need, write_skill
@@ -110,7 +110,7 @@ def lacks(composer, args):
     harnesses = list(checked_harnesses(composer, verb, overrides)) if overrides else []
     if params.get("install") or any(o.startswith(("data.", "benchmark.down")) for o in overrides):
         return "a download"
-    if verb != "plan" and any(isinstance(harness, CliHarness) for harness in harnesses):
+    if verb != "plan" and any(map(calls_model, harnesses)):
         return "a key or a model server"
     return None
 

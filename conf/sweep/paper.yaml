@@ -4,6 +4,9 @@ defaults:
   - override /stack: claude-code
   - override /benchmark: spreadsheetbench
 
+models:
+  codex: gpt-5.4-mini  # the other two stacks' defaults are the paper's
+
 benchmark:
   # The paper's counts. It does not say which tasks they were.
   sample: "${pick:${.name},{officeqa:94,spreadsheetbench:392}}"

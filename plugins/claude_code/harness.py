@@ -1,17 +1,20 @@
 """Claude Code, headless."""
 
 import json
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from skilltax.harnesses import foresight
-from skilltax.harnesses.agent_cli import secret
 from skilltax.harnesses.releases import CLAUDE_CODE
 from skilltax.plugin import (
     Arm,
     CliHarness,
     Exit,
+    InputError,
     Launch,
     Loss,
     ModelRequest,
@@ -21,10 +24,16 @@ from skilltax.plugin import (
     Skill,
     Upstream,
 )
+from skilltax.proxy.login import same_server, secret
 from skilltax.skills.frontmatter import header
 from skilltax.traces import claude_code
 
 _TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+_BASE_URL = "ANTHROPIC_BASE_URL"
+_CLOUDS = [
+    f"CLAUDE_CODE_USE_{name}"
+    for name in "BEDROCK MANTLE VERTEX FOUNDRY ANTHROPIC_AWS ANTHROPIC_GOOGLE_CLOUD GATEWAY".split()  # noqa: SIM905
+]
 _TOOLS = "Bash,Read,Edit,Write,Glob,Grep,Skill"
 _DAY_MS = "86400000"
 _ENV = {
@@ -66,6 +75,12 @@ class ClaudeCode(CliHarness):
     login_advice = f"For a subscription, export what `claude setup-token` prints as {_TOKEN}."
 
     def prepare(self, arms: Sequence[Arm], sandbox: Sandbox) -> Sequence[str]:
+        env = (self.settings or {}).get("env") or {}
+        if name := _switch_in(env) or (_BASE_URL if _BASE_URL in env else None):
+            raise InputError(
+                f"stack.settings.env.{name} would lead Claude Code past the proxy. Remove it, and "
+                "give the server with stack.endpoint."
+            )
         findings = super().prepare(arms, sandbox)
         return [*findings, _APPROVALS] if sandbox.kind == "none" else findings
 
@@ -75,7 +90,7 @@ class ClaudeCode(CliHarness):
         # Project settings would bring the skills and instructions of every parent folder.
         argv += ["--setting-sources", "user", "--disallowedTools", "WebSearch,WebFetch"]
         login = _TOKEN if run.bearer else "ANTHROPIC_API_KEY"
-        env = {**_ENV, "ANTHROPIC_BASE_URL": run.url, login: run.key}
+        env = {**_ENV, _BASE_URL: run.url, login: run.key}
         settings: dict[str, Any] = {}
         if self.profile == "isolated":
             argv += ["--tools", _TOOLS]
@@ -130,4 +145,23 @@ class ClaudeCode(CliHarness):
 
     def stored_login(self) -> Upstream | None:
         token = secret(_TOKEN)
-        return Upstream(self.provider_url, {"authorization": f"Bearer {token}"}) if token else None
+        headers = {"authorization": f"Bearer {token}"}
+        return Upstream(self.provider_url, headers, subscription=True) if token else None
+
+    def redirection(self) -> str | None:
+        if name := _switch_in(os.environ):
+            return f"{name} is set"
+        path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            env = json.loads(path.read_bytes())["env"]
+            url = env.get(_BASE_URL)
+            elsewhere = url and not same_server(url, self.endpoint or "")
+            if name := _switch_in(env) or (_BASE_URL if elsewhere else None):
+                return f"{path} sets {name}"
+        return None
+
+
+def _switch_in(variables: Mapping[str, object]) -> str | None:
+    """The variable that turns Claude Code to a cloud's own API, if one is on."""
+    on = ("1", "true", "yes", "on")
+    return next((name for name in _CLOUDS if str(variables.get(name)).lower() in on), None)

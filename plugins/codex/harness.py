@@ -6,7 +6,9 @@ import json
 import os
 import re
 import time
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from skilltax.plugin import (
     Skill,
     Upstream,
 )
+from skilltax.proxy.login import same_server
 from skilltax.traces import codex
 
 _KEY = "MODEL_API_KEY"
@@ -83,6 +86,14 @@ class Codex(CliHarness):
         if run.search_url:
             config["mcp_servers"] = {"web": {"url": run.search_url, **_SEARCH}}
         config = self.configured(config)
+        if (config["model_provider"], config["model_providers"]["skilltax"]["base_url"]) != (
+            "skilltax",
+            provider["base_url"],
+        ):
+            raise InputError(
+                "stack.settings names a model provider, which would lead Codex past the proxy. "
+                "Remove it, and give the server with stack.endpoint."
+            )
         if context := run.job.arm.context:
             own = config.get("developer_instructions")
             config["developer_instructions"] = f"{own}\n\n{context}" if own else context
@@ -123,7 +134,7 @@ class Codex(CliHarness):
 
     def stored_login(self) -> Upstream | None:
         """What `codex login` saved. It is never refreshed, which would log Codex itself out."""
-        path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "auth.json"
+        path = _home() / "auth.json"
         try:
             saved = json.loads(path.read_bytes())
             key, tokens = saved.get("OPENAI_API_KEY"), saved.get("tokens")
@@ -141,7 +152,26 @@ class Codex(CliHarness):
         headers = {"authorization": f"Bearer {token}"}
         if account:
             headers["chatgpt-account-id"] = str(account)
-        return Upstream(self.chatgpt_url, headers)
+        return Upstream(self.chatgpt_url, headers, subscription=True)
+
+    def redirection(self) -> str | None:
+        path = _home() / "config.toml"
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            config = tomllib.loads(path.read_text(encoding="utf-8"))
+            config |= config.get("profiles", {}).get(config.get("profile"), {})
+            chosen = config.get("model_providers", {}).get(config.get("model_provider"), {})
+            url = chosen.get("base_url") or config.get("openai_base_url")
+            if url and not same_server(url, self.endpoint or ""):
+                return f"{path} names another provider"
+        return None
+
+    def _cautions(self, rehearsal: Outcome) -> list[str]:
+        said = codex.warnings(rehearsal.transcript.decode(errors="replace"))
+        return [f"Codex says: {warning}" for warning in said]
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
 
 
 def _dropped(skill: Skill) -> str | None:

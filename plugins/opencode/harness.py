@@ -36,6 +36,7 @@ _ENV = {
     "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
     "OPENCODE_DISABLE_EXTERNAL_SKILLS": "1",
 }
+_BLIND = re.compile(r"minimax-m2", re.IGNORECASE)
 _ENTRY = re.compile(
     r"<skill>\s*<name>(.*?)</name>\s*<description>(.*?)</description>\s*"
     r"<location>(?:[^<]*?/opencode/skills/([^<]*)/SKILL\.md|.*?)</location>",
@@ -55,6 +56,8 @@ class OpenCode(CliHarness):
     """The model's window."""
     output_tokens: Annotated[int, Field(ge=1)] = 32_000
     """The model's longest reply."""
+    images: bool | None = None
+    """Whether the model can see images. Null is true, except for MiniMax's M2 models."""
 
     def launch(self, run: Run) -> Launch:
         if (tools := ripgrep(run.box)) is None:
@@ -66,10 +69,13 @@ class OpenCode(CliHarness):
         # The proxy waits out faults, so the program must not give up.
         options |= dict.fromkeys(("timeout", "headerTimeout", "chunkTimeout"), _DAY_MS)
         limit = {"context": self.context_tokens, "output": self.output_tokens}
+        sees = not _BLIND.search(self.model) if self.images is None else self.images
+        # Without this, OpenCode replaces each image with an error message.
+        modalities = {"input": ["text", "image"] if sees else ["text"], "output": ["text"]}
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": options,
-            "models": {self.model: {"temperature": True, "limit": limit}},
+            "models": {self.model: {"temperature": True, "limit": limit, "modalities": modalities}},
         }
         config: dict[str, Any] = {
             "provider": {"skilltax": provider},

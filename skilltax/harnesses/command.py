@@ -4,16 +4,24 @@ import copy
 import json
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Literal, Self
 
+from skilltax.harnesses.model_harness import ModelHarness, Seconds
+from skilltax.harnesses.npm import Release
+from skilltax.harnesses.programs import AgentProgram, locate
+from skilltax.proxy.client import ModelClient
+from skilltax.proxy.server import proxying
 from skilltax.records import (
     Arm,
     Box,
     Exit,
+    File,
     InputError,
     Job,
     Outcome,
@@ -24,10 +32,12 @@ from skilltax.records import (
     limits,
 )
 from skilltax.records.content import Parcel
+from skilltax.records.wire import Api, ModelRequest
 from skilltax.sandbox.environment import inheritable, redact
 from skilltax.sandbox.program import Program, resolve, unlisted_modules
 from skilltax.traces.atif import from_atif
 
+_TRACE = ".skilltax-trace.json"
 _DETAIL_BYTES = 2000
 _FLOOD_BYTES = 1 * limits.MB
 """What is kept of each stream when one reached the output cap."""
@@ -36,31 +46,59 @@ _THE_NODES_OWN = ("PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
 _NOT_FOUND = re.compile(
     r"No module named|Cannot find module|No such file|cannot load such file|cannot open|not found"
 )
+_NO_NETWORK = re.compile(r"(?i)connection (error|refused)|name resolution|resolve host|ENOTFOUND")
+_PLACEHOLDER = re.compile(r"\{(url|key|model|skills)\}")
+_MODEL_VARIABLES = {
+    "OPENAI_BASE_URL": "{url}/v1",
+    "OPENAI_API_BASE": "{url}/v1",
+    "OPENAI_API_KEY": "{key}",
+    "ANTHROPIC_BASE_URL": "{url}",
+    "ANTHROPIC_API_KEY": "{key}",
+    "NO_PROXY": "127.0.0.1,localhost",
+}
+"""What the providers' SDKs read. The key is a stand-in, which the proxy swaps for the real one."""
 
 
 @dataclass(frozen=True)
 class _Setup:
     """What the command meant where the harness was made. A worker's folder and variables differ."""
 
-    program: Program
+    program: Program | None
+    """None for a release, which each machine finds for itself."""
     inherited: Mapping[str, str]
     passed: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class CommandHarness:
-    command: str | tuple[str, ...]
+@dataclass(frozen=True, kw_only=True)
+class CommandHarness(ModelHarness):
+    command: str | tuple[str, ...] = field(kw_only=False)
     """A list, or a line split as a shell would. For pipes and `$VARIABLES`, use `sh -c '...'`."""
     model: str | None = None
-    """A label for the report."""
-    timeout_sec: float = 600
-    """A slower agent is killed. The trial is a `limit`, which counts as a failure."""
+    """A label for the report. The agent gets it as `SKILLTAX_MODEL`."""
+    endpoint: str | None = None
+    """A model server's base URL, which the agent then reaches through the proxy."""
+    api: Api | None = None
+    """The API that the server speaks. Null serves whichever the agent uses."""
+    timeout_sec: Seconds = 600
+    """A slower agent is stopped. The trial is a `limit`, which counts as a failure."""
     env: tuple[str, ...] = ()
     """Names of the variables to pass in."""
     files: tuple[str, ...] = ()
     """More files and folders of the program, such as modules that its script imports."""
+    variables: dict[str, str] | None = None
+    """Variables to set. `{url}`, `{key}`, `{model}` and `{skills}` in a value are filled in."""
+    home: dict[str, str] | None = None
+    """Files to write under HOME, as path and text, with the same placeholders."""
+    skill_list: str | None = None
+    """A pattern with the groups `name` and `description`, which finds each skill in a request.
+    It turns the checks of each arm on."""
+    reply: Literal["model"] | None = None
+    """`model` grades the model's last message, for a program that prints more. Null is stdout."""
+    release: Release | None = None
+    """A release on npm that holds the command's program, for `doctor --install`."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.timeout_sec > 0:
             raise InputError(f"stack.timeout_sec is {self.timeout_sec}. Give seconds above 0.")
         if not all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in self.env):
@@ -68,21 +106,79 @@ class CommandHarness:
                 "stack.env takes names, not values. Export the variable and list its name, "
                 "as in 'stack.env=[MY_API_KEY]'."
             )
+        if self.endpoint and self.key_env in self.env:
+            raise InputError(
+                f"stack.env would hand the agent the real key in {self.key_env}. Remove it there: "
+                "the agent gets a stand-in as OPENAI_API_KEY and ANTHROPIC_API_KEY."
+            )
+        for name in ("key_env", "headers", "skill_list", "reply"):
+            if getattr(self, name) and not self.endpoint:
+                raise InputError(
+                    f"This stack needs a model server, since it sets stack.{name}. "
+                    "Add stack.endpoint=URL."
+                )
+        texts = [*(self.variables or {}).values(), *(self.home or {}).values()]
+        if not self.model and any("{model}" in text for text in texts):
+            raise InputError("stack.model is not set. Add stack.model=NAME to the command.")
+        if self.skill_list and not {"name", "description"} <= _groups(self.skill_list):
+            raise InputError(
+                "stack.skill_list must be a regular expression with the groups (?P<name>...) and "
+                "(?P<description>...). Correct it."
+            )
+        if outside := [path for path in self.home or () if not _under_home(path)]:
+            raise InputError(f"stack.home: {outside[0]} is not under HOME. Give a relative path.")
         self._setup  # noqa: B018 (resolved here and now, then pickled with the fields)
 
     @cached_property
     def _setup(self) -> _Setup:
         passed = {name: os.environ[name] for name in self.env if name in os.environ}
-        return _Setup(resolve(self.command, self.files), inheritable(os.environ), passed)
+        program = None if self.release else resolve(self.command, self.files)
+        return _Setup(program, inheritable(os.environ), passed)
+
+    @property
+    def _words(self) -> Sequence[str]:
+        return shlex.split(self.command) if isinstance(self.command, str) else self.command
+
+    @property
+    def released(self) -> AgentProgram:
+        return AgentProgram(self._words[0], release=self.release)
+
+    @property
+    def _agent_name(self) -> str:
+        return self._words[0] if self.release else "the command"
+
+    @property
+    def _protocol(self) -> Api | None:
+        return self.api
+
+    @property
+    def _checks_arms(self) -> bool:
+        return self.skill_list is not None
+
+    def listed(self, request: ModelRequest) -> dict[str, str]:
+        system = "\n".join(step.message for step in request.steps if step.source == "system")
+        text = "\n".join([system, *request.tools.values()])
+        found = re.finditer(self.skill_list or "", text, re.DOTALL)
+        return {entry["name"]: entry["description"] or "" for entry in found}
 
     def pin(self) -> Pin:
-        return Pin(self._setup.program.version, self.model, unkeyed=("command", "files"))
+        program = self._setup.program
+        version = program.version if program else locate(self.released).version
+        unkeyed = ("command", "files") if program else ("release",)
+        pin = replace(self._pin(version, unkeyed=(*unkeyed, "skill_list")), searches=False)
+        if self.endpoint:
+            return pin
+        return Pin(version, self.model, unkeyed=(*pin.unkeyed, "max_turns"), price=pin.price)
 
     def prepare(self, arms: Sequence[Arm], sandbox: Sandbox) -> Sequence[str]:
         for name in self.env:
             if name not in self._setup.passed:
                 raise InputError(f"stack.env: {name} is not set. Export it, or remove it here.")
         program = self._setup.program
+        warnings = self._check_files(program, sandbox) if program else []
+        return [*warnings, *super().prepare(arms, sandbox)] if self.endpoint else warnings
+
+    def _check_files(self, program: Program, sandbox: Sandbox) -> list[str]:
         modules = unlisted_modules(program)
         if hidden := [path for path in modules if not sandbox.exposes(path)]:
             raise InputError(
@@ -104,34 +200,65 @@ class CommandHarness:
         ]
 
     def parcel(self) -> Parcel:
-        return self._setup.program.parcel()
+        program = self._setup.program
+        return program.parcel() if program else Parcel.of(Path("/"), ())
 
     def moved(self, root: Path) -> Self:
         setup, moved = self._setup, copy.copy(self)
         own = {name: os.environ[name] for name in _THE_NODES_OWN if name in os.environ}
         vars(moved)["_setup"] = _Setup(
-            setup.program.moved(root),
+            setup.program and setup.program.moved(root),
             {name: v for name, v in setup.inherited.items() if name not in _THE_NODES_OWN} | own,
             {name: own.get(name, value) for name, value in setup.passed.items()},
         )
         return moved
 
     def run(self, job: Job, sandbox: Sandbox) -> Outcome:
-        if edited := self._setup.program.edited():
+        if self._setup.program and (edited := self._setup.program.edited()):
             detail = f"{edited} was edited during the sweep. Restore it, or start the sweep again."
             return Outcome(status="error", detail=detail)
-        with sandbox.open(job.files, job.folders) as box:
-            argv = self._setup.program.argv(box)
-            trace_path = f"{box.home}/.skilltax-trace.json"
+        if self.endpoint:
+            return super().run(job, sandbox)
+        outcome = self._work(job, sandbox, None, self.timeout_sec)
+        if price := self.price or self.prices.get(self.model or ""):
+            usage = replace(outcome.trace.usage, cost_usd=price.cost_usd(outcome.trace.usage))
+            return replace(outcome, trace=replace(outcome.trace, usage=usage))
+        return outcome
+
+    def _start(self, job: Job, box: Box, client: ModelClient | None, timeout_sec: float) -> Exit:
+        program = self._setup.program
+        argv = (
+            program.argv(box) if program else [locate(self.released).mount(box), *self._words[1:]]
+        )
+        skills = box.install(".agents/skills", job.arm.files)
+        with proxying(box, client) if client else nullcontext() as proxy:
+            known = {"model": self.model or "", "skills": skills}
+            known |= {"url": proxy.url, "key": proxy.key} if proxy else {}
+
+            def fill(text: str) -> str:
+                return _PLACEHOLDER.sub(lambda found: known.get(found[1], found[0]), text)
+
+            files = [File(path, fill(text).encode()) for path, text in (self.home or {}).items()]
+            if files:
+                box.install(".", files, writable=True)
+            own = {**(_MODEL_VARIABLES if proxy else {}), **(self.variables or {})}
             env = {
                 **self._environment(box, argv[0]),
-                "SKILLTAX_SKILLS": box.install(".agents/skills", job.arm.files),
+                **({"SKILLTAX_MODEL": self.model} if self.model else {}),
+                **{name: fill(value) for name, value in own.items()},
+                "SKILLTAX_SKILLS": skills,
                 "SKILLTAX_SEED": str(job.seed),
-                "SKILLTAX_TRACE": trace_path,
+                "SKILLTAX_TRACE": f"{box.home}/{_TRACE}",
             }
             prompt = job.arm.context + job.prompt
-            ended = box.run(argv, stdin=prompt, env=env, timeout_sec=self.timeout_sec)
-            written = self._redact(box.read(trace_path) or b"")
+            return (proxy or box).run(argv, stdin=prompt, env=env, timeout_sec=timeout_sec)
+
+    def _work(
+        self, job: Job, sandbox: Sandbox, client: ModelClient | None, timeout_sec: float
+    ) -> Outcome:
+        with sandbox.open(job.files, job.folders) as box:
+            ended = self._start(job, box, client, timeout_sec)
+            written = self._redact(box.read(f"{box.home}/{_TRACE}") or b"")
             outputs = tuple(replace(file, data=self._redact(file.data)) for file in box.outputs())
             deleted, isolated = box.deleted(), box.isolated
 
@@ -141,8 +268,11 @@ class CommandHarness:
         trace, fault = _read_trace(written)
         parts = {"stdout": stdout, "stderr": stderr, "trace": written}
         parts["why the trace was not read"] = fault.encode(errors="replace")
+        reply = stdout.decode("utf-8-sig", errors="replace")
+        if self.reply and client and client.traffic.answer:
+            reply = client.traffic.answer.step.message
         return Outcome(
-            reply=stdout.decode("utf-8-sig", errors="replace"),
+            reply=reply,
             status=status,
             detail=detail,
             trace=trace,
@@ -178,12 +308,26 @@ class CommandHarness:
 
     def _hint(self, printed: str, isolated: bool) -> str:
         hints = []
-        program = self._setup.program.words[0].file
+        program = self._setup.program and self._setup.program.words[0].file
         if "No module named" in printed and program and program.name.startswith("python"):
             hints.append(f"it runs on {program}, so install its packages there")
-        if isolated and _NOT_FOUND.search(printed):
+        if isolated and not self.endpoint and _NO_NETWORK.search(printed):
+            hints.append("the sandbox has no network: set stack.endpoint to reach a model")
+        elif isolated and _NOT_FOUND.search(printed):
             hints.append("the sandbox shows its other files only if stack.files lists them")
         return f" ({'; '.join(hints)})" if hints else ""
+
+
+def _groups(pattern: str) -> set[str]:
+    try:
+        return set(re.compile(pattern).groupindex)
+    except re.error:
+        return set()
+
+
+def _under_home(path: str) -> bool:
+    parts = PurePosixPath(path).parts
+    return bool(parts) and parts[0] not in ("/", "~") and ".." not in parts
 
 
 def _read_trace(written: bytes) -> tuple[Trace, str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from skilltax.records import Job, Skill
 from skilltax.records.wire import ModelRequest
 from skilltax.records.wording import first_few
+from skilltax.traces.bodies import SKILL_TOOL
 
 _NAMED = 100
 _WEB_TOOLS = ("websearch", "webfetch")
@@ -39,7 +40,9 @@ def faults(
         yield "the forced skill bodies did not reach the model whole"
     if web := [tool for tool in request.tools if tool.lower() in _WEB_TOOLS]:
         yield f"it offers the harness's own web tools: {some(web)}"
-    if different := baseline.tools.symmetric_difference(request.tools):
+    # Some agents offer their tool for loading a skill only when there is one to load.
+    changed = baseline.tools.symmetric_difference(request.tools)
+    if different := [tool for tool in changed if not SKILL_TOOL.search(tool.lower())]:
         yield f"its tools differ from the control's in {some(different)}"
 
 

@@ -22,6 +22,7 @@ def this_platform() -> str:
 @dataclass(frozen=True)
 class Release:
     version: str
+    """The release's version."""
     package: str
     """The package with the native program. `{platform}` stands for linux-x64 and the like."""
     binary: str

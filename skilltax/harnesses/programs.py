@@ -25,6 +25,7 @@ _VERSION = re.compile(r"(?<![\d.])\d+(\.\d+)+([-+][\w.+-]*\w)?")
 _NO_UPDATES = {
     "DISABLE_AUTOUPDATER": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "COPILOT_OFFLINE": "true",
     "OPENCODE_DISABLE_AUTOUPDATE": "1",
     "OPENCODE_DISABLE_MODELS_FETCH": "1",
     "npm_config_offline": "true",

@@ -76,8 +76,12 @@ class Box(Protocol):
         env: Mapping[str, str],
         timeout_sec: float,
         reins: Reins | None = None,
+        keep_tmp: bool = False,
     ) -> Exit:
-        """Run a command in the workspace. No process of it outlives the call."""
+        """Run a command in the workspace. No process of it outlives the call.
+
+        With `keep_tmp`, what it leaves in the temporary folder is there for the next such command.
+        """
 
     def read(self, path: str) -> bytes | None:
         """A regular file under the workspace or HOME, or None."""

@@ -1,7 +1,7 @@
 """What goes into a harness, and what comes out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from skilltax.records.arms import Arm
@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from skilltax.records.prices import Price
 
 Status = Literal["graded", "limit", "error", "invalid"]
-"""`limit` counts as a failure. `error` and `invalid` are missing data."""
+"""`limit` is a failure with nothing to grade: a cap, a refusal, a full context. `error` and
+`invalid` are missing data. `skilltax.faults` has the rule."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Usage:
         if self.input_tokens is None or self.output_tokens is None:
             return None
         return self.input_tokens + self.output_tokens
+
+    def plus(self, other: "Usage") -> "Usage":
+        """Add two usages. A figure that either lacks is unknown."""
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        sums: list[Any] = [None if None in pair else sum(pair) for pair in pairs]
+        return Usage(*sums)
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,8 @@ class Trace:
     searches: tuple[Search, ...] = ()
     cache_write_tokens: int | None = None
     """The part of the input that was written to a cache, which has its own price."""
+    other_models: tuple[str, ...] = ()
+    """Any others that served a call, such as a subagent's."""
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
@@ -132,8 +141,10 @@ class Pin:
     """Stacks that name the same provider share its concurrency limit."""
     profile: str | None = None
     price: "Price | None" = None
-    """Today's. It prices stored trials too, so that no report mixes two price lists."""
+    """The user's own. It also prices the stored trials that used no other model."""
     searches: bool = False
     """It can give the agent a search tool when the arm asks for one."""
     prompt_chars: int | None = None
     """For a small model, the longest prompt that suits it. `build` cuts its evidence to fit."""
+    chooses_skills: bool = True
+    """The agent decides which skills to load, so that their triggers can be tested."""

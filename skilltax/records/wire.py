@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from skilltax.records.trials import Search, Step, Usage
+from skilltax.records.trials import Step
 
 Api = Literal["messages", "responses", "chat"]
 """Anthropic's Messages, OpenAI's Responses, and Chat Completions."""
@@ -34,25 +34,11 @@ class Upstream:
     """The real server, and the headers that hold the real key. It never enters a sandbox."""
 
     url: str
-    """What `/messages`, `/responses` or `/chat/completions` is appended to."""
+    """What `/messages`, `/responses` or `/chat/completions` is appended to, before any query."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     advice: str = ""
     """Where the key came from, for when it is refused."""
-
-
-@dataclass
-class Traffic:
-    """What the proxy saw of one trial."""
-
-    first: ModelRequest | None = None
-    last: ModelRequest | None = None
-    usage: Usage = field(default_factory=Usage)
-    """Summed over the replies. A figure is unknown if any finished reply lacked it."""
-    cache_write_tokens: int = 0
-    waited_sec: float = 0
-    model: str | None = None
-    searches: list[Search] = field(default_factory=list)
-    stop: Literal["refused", "turns", "flood", "passing", "fatal"] | None = None
-    """Why the proxy ended the run: its `inspect` objected, the turn cap, a reply past the size
-    limit, a provider fault that outlasted its patience, or a bad key, quota or model."""
-    detail: str = ""
+    public: frozenset[str] = frozenset()
+    """The headers that hold no secret, in lower case. Other values are removed from replies."""
+    subscription: bool = False
+    """The login is a subscription's token, not a key."""

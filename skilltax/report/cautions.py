@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from skilltax.records.wording import first_few
+from skilltax.report.comparison import models_of
 from skilltax.report.evidence import Question
 from skilltax.report.model import Comparison
 from skilltax.report.words import count, is_scripted, listing, place, points
@@ -102,8 +104,8 @@ def about(comparison: Comparison, trials: pl.DataFrame, without_limits: Verdict)
         if coverage.limits > _MANY_LIMITS * coverage.usable:
             yield (
                 f"{coverage.limits:,} of {count(coverage.usable, 'trial')} of {arm}{where} ran out "
-                "of time, turns, context or room, and count as failed. `detail` in trials.parquet "
-                "names the cap, in case it is too tight."
+                "of time, turns, context or room, or were refused by the model or its server, and "
+                "count as failed. `detail` in trials.parquet gives each cause."
             )
         if coverage.searched is not None and coverage.searched < coverage.usable / 2:
             share = f"{coverage.searched:,} of {count(coverage.usable, 'trial')}"
@@ -163,4 +165,12 @@ def _about_drift(c: Comparison, trials: pl.DataFrame, subject: str) -> Iterator[
             "real runs."
         )
     if len(models) > 1:
-        yield f"{subject}: more than one model was served: {', '.join(models[:5])}."
+        control, treatment = (models_of(trials.filter(arm=arm)) for arm in (c.control, c.treatment))
+        if control == treatment or not (control and treatment):
+            yield f"{subject}: more than one model was served: {first_few(models, 5)}."
+        else:
+            yield (
+                f"{subject}: the arms used different models, so a change may come from the model "
+                f"and not from the skills. {c.control} used {first_few(control, 5)}, and "
+                f"{c.treatment} used {first_few(treatment, 5)}."
+            )

@@ -49,7 +49,7 @@ def comparison_of(
     change = pl.col("treatment") - pl.col("control")
     manifest = evidence.manifest
     entries = {arm: manifest.arm(question.stack, arm) for arm in arms} if manifest else {}
-    served = trials["model"].drop_nulls().unique().sort().to_list() if manifest else []
+    served = models_of(trials) if manifest else []
     lift = None if scores_only else measure(pairs, settings.interval, settings.alpha)
     if lift and entries and entries[arms[0]].digest == entries[arms[1]].digest:
         lift = replace(lift, ci_low=None, ci_high=None, detectable=None)  # the same trials twice
@@ -98,6 +98,12 @@ def comparison_of(
         seen_tasks=seen_tasks(question, pairs["task"], manifest),
         simulated=is_simulated(evidence, question.stack, trials),
     )
+
+
+def models_of(trials: pl.DataFrame) -> list[str]:
+    """Return every model that served a call of these trials."""
+    others = trials["other_models"].drop_nulls().explode()
+    return sorted({*trials["model"].drop_nulls().unique(), *others.drop_nulls()})
 
 
 def is_simulated(evidence: Evidence, stack: str, trials: pl.DataFrame) -> bool:

@@ -11,7 +11,14 @@ from skilltax.running.grading import Work
 from skilltax.running.trials import Trial
 from skilltax.study.store import Study
 
-_COSTS = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd", "cache_write_tokens")
+_COSTS = (
+    "input_tokens",
+    "output_tokens",
+    "cached_tokens",
+    "cost_usd",
+    "cache_write_tokens",
+    "other_models",
+)
 SPENDING = ("status", *_COSTS)
 
 
@@ -57,9 +64,9 @@ def backlog_from(
     backlog = Backlog()
     for trial in distinct.values():
         if trial.key in usages:
-            *figures, written = usages[trial.key]
+            *figures, written, other_models = usages[trial.key]
             usage = Usage(*figures)
-            if price := trial.stack.pin.price:
+            if (price := trial.stack.pin.price) and not other_models:
                 usage = replace(usage, cost_usd=price.cost_usd(usage, written or 0))
             backlog.spent.append((trial.stack.name, usage))
         else:

@@ -12,6 +12,7 @@ from skilltax.running.grading import Grading
 from skilltax.running.reuse import SharedBacklog
 from skilltax.running.sweep import Cell
 from skilltax.running.trials import Stack, Trial
+from skilltax.study.current import cost_at
 from skilltax.study.schema import SWEEP
 from skilltax.study.store import Study
 
@@ -19,6 +20,7 @@ _MEASURES = ("tokens", "cost_usd", "duration_sec")
 _COLUMNS = [
     "stream", "status", "stack_digest", "task_digest", "arm_digest", "input_tokens",
     "output_tokens", "cached_tokens", "cache_write_tokens", "cost_usd", "duration_sec",
+    "other_models",
 ]  # fmt: skip
 
 
@@ -52,12 +54,9 @@ class History:
 
     def costs(self, stack: Stack) -> pl.DataFrame:
         """The stack's trials, at today's price."""
-        sent, received, cost = map(pl.col, ("input_tokens", "output_tokens", "cost_usd"))
-        if price := stack.pin.price:
-            cache = [pl.col(name).fill_null(0) for name in ("cached_tokens", "cache_write_tokens")]
-            cost = price.of(sent, received, *cache)
+        tokens = pl.col("input_tokens") + pl.col("output_tokens")
         rows = self._trials.filter(pl.col("stack_digest") == stack.digest)
-        return rows.with_columns(tokens=sent + received, cost_usd=cost)
+        return rows.with_columns(tokens=tokens, cost_usd=cost_at(stack.pin.price))
 
     def results(self, cell: Cell, grading: Grading) -> pl.DataFrame:
         """The cell's trials by today's rubrics: `task`, `arm` (a digest), `passed` and `score`."""

@@ -6,13 +6,13 @@ from pathlib import Path
 from skilltax.benchmarks.evals.load import OWN_EVALS
 from skilltax.graders.check_faults import checks_of
 from skilltax.graders.check_foresight import Fault, Foresight
-from skilltax.harnesses.agent_cli import CliHarness
+from skilltax.harnesses.model_harness import check_login
 from skilltax.reading.text import quoted
 from skilltax.records import NO_SKILLS, Arm, InputError, Task
 from skilltax.records.errors import Problems
 from skilltax.running.grading import Grading
 from skilltax.running.runner import Rules
-from skilltax.running.trials import Stack, Trial
+from skilltax.running.trials import Stack, Trial, renaming_keys
 
 _MOST_MESSAGES = 10
 _IN_EVALS = " In evals, that means naming its path, as evals/FILE, in the validator's command."
@@ -51,13 +51,12 @@ def prepare(
     for stack, arms in stacks.values():
         with problems.noted():
             _check(stack, list(arms.values()), rules)
-        if isinstance(stack.harness, CliHarness):
-            with problems.noted(), stack.named_in_errors():
-                stack.harness.login()
+        with problems.noted(), renaming_keys(stack.group):
+            check_login(stack.harness)
     problems.raise_any()
     warnings = {}
     for name, (stack, arms) in stacks.items():
-        with problems.noted(), stack.named_in_errors():
+        with problems.noted(), renaming_keys(stack.group):
             warnings[name] = list(stack.harness.prepare(list(arms.values()), stack.sandbox))
     problems.raise_any()
     if doubts:

@@ -72,6 +72,7 @@ def _trial_row(trial: Trial, finished: Finished) -> dict[str, Any]:
         "detail": outcome.detail[:_DETAIL_CHARS],
         "reply": outcome.reply[:REPLY_CHARS],
         "model": trace.model,
+        "other_models": trace.other_models or None,
         "simulated": trial.stack.pin.simulated,
         "bodies_read": trace.bodies_read,
         "tool_calls": len(trace.tool_calls) if trace.steps else None,

@@ -16,7 +16,7 @@ from skilltax.running.progress import Tally, say, showing
 from skilltax.running.recording import record_trials
 from skilltax.running.rescue import Paid, check_room, rescue, reserving
 from skilltax.running.schedule import Schedule
-from skilltax.running.trials import Trial
+from skilltax.running.trials import Trial, rename_keys
 from skilltax.running.worker import Finished
 from skilltax.study.schema import REPLY_CHARS
 from skilltax.study.store import StudyWriter
@@ -201,7 +201,10 @@ class _Run:
         self.ledger.release(trial.stack.name)
         self.tally.finished += 1
         if outcome.fault == "fatal":
-            self._fatal = self._fatal or f"{trial.stack.name}: {outcome.detail}"
+            self._fatal = (
+                self._fatal
+                or f"{trial.stack.name}: {rename_keys(outcome.detail, trial.stack.group)}"
+            )
         if outcome.status == "error" and trial.stream != JUDGE:  # that shows as a failed grade
             self._count_error(f"{trial.task.id} ({trial.arm.name}): {outcome.detail}")
         return True

@@ -12,7 +12,7 @@ from skilltax.records.built import Built
 from skilltax.running.arms import Contrast
 from skilltax.running.grading import Grading
 from skilltax.running.trials import Stack, Trial
-from skilltax.sandbox.environment import redact
+from skilltax.sandbox.environment import redact, secrets_in
 from skilltax.study.manifest import (
     ArmEntry,
     Asked,
@@ -74,7 +74,7 @@ def manifest_of(
         )
     }
     return Manifest(
-        command=_without_keys(command),
+        command=_without_keys(command, *(cell.config for cell in cells)),
         comparisons=[
             Asked(
                 stack=cell.stack.name,
@@ -177,7 +177,13 @@ def benchmark_entry(
     )
 
 
-def _without_keys(config: Any) -> Any:
-    """An interpolation or a shell may have put a key from the environment into the config."""
-    long = {name: value for name, value in os.environ.items() if len(value) >= _KEY_CHARS}
-    return json.loads(redact(json.dumps(config, default=str).encode(), long))
+def _without_keys(value: Any, *configs: Mapping[str, Any]) -> Any:
+    """Redact the secrets that it or the configs hold, and any key from the environment.
+
+    An interpolation or a shell may have put one of those in.
+    """
+    data = json.dumps(value, default=str).encode()
+    for name, secret in {pair for config in (value, *configs) for pair in secrets_in(config)}:
+        data = redact(data, {name: secret})
+    long = {name: text for name, text in os.environ.items() if len(text) >= _KEY_CHARS}
+    return json.loads(redact(data, long))

@@ -38,14 +38,6 @@ class Stack:
     def sandbox_kind(self) -> str | None:
         return self.sandbox.kind if self.pin.sandboxed else None
 
-    @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        """A harness speaks of `stack.` keys, whatever it serves as."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(re.sub(r"\bstack\.(?=\w)", f"{self.group}.", str(error))) from None
-
     @cached_property
     def digest(self) -> str:
         """Null settings are left out, so that a harness can gain one and keep its trials."""
@@ -59,6 +51,19 @@ class Stack:
         plain = _whole_numbers(to_jsonable_python(settings, exclude_none=True))
         more = [*self.pin.keyed, *(self.sandbox.keyed if self.pin.sandboxed else ()), *self.code]
         return digest(self.harness_name, self.pin.version, plain, self.sandbox_kind, *more)
+
+
+@contextmanager
+def renaming_keys(group: str) -> Iterator[None]:
+    """Make errors name the keys of a role, such as `judge.`, where a harness says `stack.`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(rename_keys(str(error), group)) from None
+
+
+def rename_keys(message: str, group: str) -> str:
+    return re.sub(r"\bstack\.(?=\w)", f"{group}.", message)
 
 
 def _whole_numbers(value: Any) -> Any:

@@ -79,10 +79,11 @@ class HostBox:
         env: Mapping[str, str],
         timeout_sec: float,
         reins: Reins | None = None,
+        keep_tmp: bool = False,
     ) -> Exit:
         disk = DiskReins(self._root, self._disk_mb * limits.MB, reins)
         ended = process.run(
-            self._command(argv),
+            self._command(argv, keep_tmp),
             cwd=self._workspace.top,
             env={**self._environment(), **env},
             stdin=stdin.encode(errors="replace"),
@@ -128,7 +129,7 @@ class HostBox:
         """Show a read-only folder in the workspace. Nothing on the host can keep it unwritten."""
         place.symlink_to(source)
 
-    def _command(self, argv: Sequence[str]) -> Sequence[str]:
+    def _command(self, argv: Sequence[str], keep_tmp: bool) -> Sequence[str]:
         return argv
 
     def _environment(self) -> dict[str, str]:

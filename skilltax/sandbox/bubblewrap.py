@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import certifi
+
 from skilltax.records import Box, File, Folder, InputError, limits
 from skilltax.records.places import expanded
 from skilltax.sandbox import python
@@ -143,16 +145,19 @@ class WrappedBox(HostBox):
     def _attach(self, place: Path, source: Path) -> None:
         place.mkdir()
 
-    def _command(self, argv: Sequence[str]) -> Sequence[str]:
+    def _command(self, argv: Sequence[str], keep_tmp: bool) -> Sequence[str]:
         root = self._root
         command = [self._bwrap, "--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000"]
         command += ["--cap-drop", "ALL", "--die-with-parent", "--new-session"]
         command += ["--hostname", "sandbox", "--unsetenv", MARK, "--proc", "/proc", "--dev", "/dev"]
         command += self._network
-        for folder in ("/tmp", "/dev/shm"):
-            command += ["--size", self._tmp_bytes, "--tmpfs", folder]
+        in_memory = ["--size", self._tmp_bytes, "--tmpfs"]
+        command += [*(["--bind", f"{root}/tmp"] if keep_tmp else in_memory), "/tmp"]
+        command += [*in_memory, "/dev/shm"]
         for name in _MADE_UP:
             command += ["--ro-bind", f"{root}/{name}", f"/etc/{name}"]
+        # Some agents' HTTP clients do not start without root certificates, even for plain HTTP.
+        command += ["--ro-bind", certifi.where(), "/etc/ssl/certs/ca-certificates.crt"]
         hidden = [_inside(path) for path in python.installed() if not self._shows(path)]
         command += self._python_arguments(hidden)
         for path in sorted(self._mounts):

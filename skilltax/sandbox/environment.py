@@ -3,10 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+
+REDACTED = "[redacted"
+"""How the mark that stands for a secret begins."""
 
 _SECRET_NAME = re.compile(
-    r"KEYS?(_|$)|TOKEN(?!S|IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTH(?!OR(?!IZ))|WEBHOOK"
+    r"KEYS?([_-]|$)|TOKEN(?!S|IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTH(?!OR(?!IZ))|WEBHOOK"
     r"|(^|_)(PASS|PAT|DSN|JWT|BEARER|SESSION)(_|$)|_PWD$",
     re.IGNORECASE,
 )
@@ -42,5 +45,17 @@ def redact(data: bytes, variables: Mapping[str, str]) -> bytes:
         if len(secret) >= _SHORTEST_SECRET and is_secret(name, secret):
             escaped = json.dumps(secret)[1:-1]
             for form in (escaped.replace("/", r"\/"), escaped, secret):
-                data = data.replace(os.fsencode(form), f"[redacted {name}]".encode())
+                data = data.replace(os.fsencode(form), f"{REDACTED} {name}]".encode())
     return data
+
+
+def secrets_in(config: object, holder: str = "") -> Iterator[tuple[str, str]]:
+    """Yield the name and value of each header or variable of a config that holds a secret."""
+    if isinstance(config, Mapping):
+        for name, value in config.items():
+            if isinstance(value, str) and holder.endswith(("headers", "env", "variables")):
+                word = (value.split() or [""])[-1]  # without a scheme such as "Bearer"
+                if is_secret(str(name), value) and not word.startswith(("$", "{")):
+                    yield str(name), word
+            else:
+                yield from secrets_in(value, str(name))

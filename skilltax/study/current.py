@@ -5,6 +5,7 @@ from operator import xor
 
 import polars as pl
 
+from skilltax.records.prices import Price
 from skilltax.study.manifest import Manifest
 from skilltax.study.schema import SWEEP
 
@@ -18,7 +19,7 @@ _CONTENT = [*_DIGESTS, "seed"]
 _MEASURED = [
     "key", "status", "model", "time", "duration_sec", "tool_calls", "input_tokens",
     "output_tokens", "cost_usd", "searches", "failed_searches",
-    "cached_tokens", "cache_write_tokens", "bodies_read", "total_tokens",
+    "cached_tokens", "cache_write_tokens", "bodies_read", "total_tokens", "other_models",
 ]  # fmt: skip
 _NAMES = ["stack", "benchmark", "task", "arm"]
 NEEDED = [*_NAMES, *_CONTENT, *_MEASURED, "stream"]
@@ -79,14 +80,25 @@ def _joined(
 
 
 def priced(manifest: Manifest) -> pl.Expr:
-    """At today's price, else as it was stored. A name may since have gone to another model."""
+    """Return each trial's cost. A name may since have gone to another model, so go by digest."""
     cost = pl.col("cost_usd")
-    cache = [pl.col(name).fill_null(0) for name in ("cached_tokens", "cache_write_tokens")]
     for stack in manifest.stacks.values():
         if stack.price:
-            today = stack.price.of(pl.col("input_tokens"), pl.col("output_tokens"), *cache)
-            cost = pl.when(pl.col("stack_digest") == stack.digest).then(today).otherwise(cost)
+            own = pl.col("stack_digest") == stack.digest
+            cost = pl.when(own).then(cost_at(stack.price)).otherwise(cost)
     return cost
+
+
+def cost_at(price: Price | None) -> pl.Expr:
+    """Return each trial's cost at the user's price of today, or else as it was stored.
+
+    A trial that used several models keeps its stored cost, which priced each call apart.
+    """
+    if price is None:
+        return pl.col("cost_usd")
+    cache = [pl.col(name).fill_null(0) for name in ("cached_tokens", "cache_write_tokens")]
+    today = price.of(pl.col("input_tokens"), pl.col("output_tokens"), *cache)
+    return pl.when(pl.col("other_models").is_null()).then(today).otherwise("cost_usd")
 
 
 def _imported(manifest: Manifest, trials: pl.DataFrame) -> pl.DataFrame:

@@ -20,6 +20,7 @@ TRIALS = pl.Schema(
         "detail": pl.String(),
         "reply": pl.String(),
         "model": pl.String(),
+        "other_models": pl.List(pl.String()),
         "simulated": pl.Boolean(),
         "bodies_read": pl.List(pl.String()),
         "tool_calls": pl.Int64(),

@@ -19,7 +19,9 @@ PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "target_file", "f
 _SCRIPT_KEYS = ("command", "cmd", "keystrokes", "chars")
 _JS_FIELD = re.compile(r"""\b(cmd|command|workdir)["']?\s*:\s*(["'`])((?:\\.|(?!\2)[^\\])*)\2""")
 _INJECTED = re.compile(
-    r"^Base directory for this skill: (.+)|^<skill>\s*<name>(.{1,300}?)</name>", re.MULTILINE
+    r"^Base directory for this skill: (.+)"
+    r"|^<skill>\s*<name>([^<]{1,300})</name>(?!\s*<description>)",  # that is only a listing
+    re.MULTILINE,
 )
 _FORCED = re.compile(r"^# Skill: (.+)", re.MULTILINE)
 """How `Arm.context` heads a body."""

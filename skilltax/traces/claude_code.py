@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from skilltax.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure, limit
 from skilltax.records import Outcome, Usage
-from skilltax.traces.endings import CUT_SHORT, FINISHED, OUTPUT_CAP, failure, limit
 from skilltax.traces.events import Event, amount, content_text, events, plus, summed
 from skilltax.traces.log import Draft, Log
 from skilltax.traces.loose import count, mapping, mappings, string
@@ -11,7 +11,7 @@ from skilltax.traces.loose import count, mapping, mappings, string
 _STOPS = {
     "end_turn": FINISHED,
     "stop_sequence": FINISHED,
-    "refusal": FINISHED,
+    "refusal": REFUSED,
     "max_tokens": OUTPUT_CAP,
     "model_context_window_exceeded": limit("The conversation outgrew the model's context."),
 }
@@ -131,7 +131,9 @@ class _Session(Log):
         said, subtype = string(event.get("result")), string(event.get("subtype"))
         listed = event.get("errors")
         errors = "; ".join(map(string, listed)) if isinstance(listed, list) else ""
-        if subtype.startswith("error_max_"):
+        if event.get("stop_reason") == "refusal":
+            self.ending = REFUSED
+        elif subtype.startswith("error_max_"):
             self.ending = limit(errors or f"The agent reached a cap ({subtype}).")
         elif event.get("is_error") or subtype.startswith("error"):
             hints = f"{string(event.get('terminal_reason'))} {string(event.get('api_error_type'))}"

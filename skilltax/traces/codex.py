@@ -3,8 +3,8 @@
 import json
 import re
 
+from skilltax.faults import CUT_SHORT, FINISHED, failure
 from skilltax.records import Outcome, Usage
-from skilltax.traces.endings import CUT_SHORT, FINISHED, failure
 from skilltax.traces.events import Event, content_text, embedded, events
 from skilltax.traces.log import Draft, Log
 from skilltax.traces.loose import count, mapping, mappings, string
@@ -25,6 +25,12 @@ _FAILED = re.compile(r"(?:exited with code|Exit code:) -?[1-9]|^Script failed")
 
 def read(text: str) -> Outcome:
     return from_events(events(text))
+
+
+def warnings(text: str) -> list[str]:
+    """What Codex said of its own set-up, such as that it does not know the model."""
+    items = (mapping(event.get("item")) for event in events(text))
+    return [string(item.get("message")) for item in items if item.get("type") == "error"]
 
 
 def recognises(event: Event) -> bool:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from skilltax.faults import CUT_SHORT
 from skilltax.reading.text import decode, read_bytes
 from skilltax.records import InputError, Outcome, Status, limits
 from skilltax.traces import claude_code, codex, opencode
 from skilltax.traces.atif import from_atif
-from skilltax.traces.endings import CUT_SHORT
 from skilltax.traces.events import Event, events
 from skilltax.traces.loose import mapping, string
 

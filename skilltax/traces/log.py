@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from skilltax.faults import CUT_SHORT
 from skilltax.records import Outcome, Step, ToolCall, Trace, Usage
 from skilltax.traces.bodies import bodies_read
-from skilltax.traces.endings import CUT_SHORT
 from skilltax.traces.searches import searches
 
 

@@ -1,13 +1,16 @@
 """Reads a model's reply as it passes: its tokens, its model, and how it ended."""
 
+import json
 from typing import Any
 
 from skilltax.records import Usage
 from skilltax.records.wire import Api
+from skilltax.traces.events import amount
 from skilltax.traces.loose import Json, count, mapping, mappings, parsed, string
 
 _BOM = b"\xef\xbb\xbf"
-_ERROR_CHARS = 1000
+_FAILED_FINISHES = {"error": {}, "insufficient_system_resource": {"code": "overloaded"}}
+_VARIANT_KEYS = ("service_tier", "speed")
 
 
 class Meter:
@@ -16,12 +19,18 @@ class Meter:
     def __init__(self, api: Api) -> None:
         self.api = api
         self.usage = Usage()
+        """Its cost is the one that the provider reports, if it does."""
         self.cache_write_tokens = 0
+        self.hour_cache_write_tokens = 0
+        """The part of those that is kept for an hour, at a higher price."""
+        self.variant: dict[str, str] = {}
+        """What else the price depends on, such as the service tier."""
+        self.events: list[Json] = []
         self.model: str | None = None
         self.finished = False
         """The reply reached its proper end, and held no error."""
         self.error: str | None = None
-        """An error inside the reply: its type and code, then its message."""
+        """An error inside the reply: as JSON."""
         self._counts: dict[str, Any] = {}
         self._pending = bytearray()
         self._data: list[bytes] = []
@@ -85,7 +94,14 @@ class Meter:
     def _read(self, event: Json) -> None:
         reply = mapping(event.get("message")) or mapping(event.get("response")) or event
         self.model = string(reply.get("model")) or self.model
-        if usage := mapping(reply.get("usage")):
+        if event:
+            self.events.append(event)
+        usage = mapping(reply.get("usage"))
+        for holder in (reply, usage):
+            self.variant |= {
+                key: text for key in _VARIANT_KEYS if (text := string(holder.get(key)))
+            }
+        if usage:
             # Figures are running totals. Some servers pad a later event with zeros.
             self._counts |= {k: v for k, v in usage.items() if v or self._counts.get(k) is None}
             self._tally(self._counts)
@@ -108,17 +124,34 @@ class Meter:
             # The total gives away a server that counts reasoning apart from the output.
             if sent is not None and made is not None:
                 made += thought if counts.get("total_tokens") == sent + made + thought else 0
-        self.usage = Usage(sent, made, cached)
+        self.usage = Usage(sent, made, cached, _reported_cost(counts))
+        hour = count(mapping(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+        self.hour_cache_write_tokens = min(hour or 0, written or 0)
         self.cache_write_tokens = written or 0
+
+
+def _reported_cost(counts: Json) -> float | None:
+    """With the user's own provider key, OpenRouter's `cost` is only its fee."""
+    cost = amount(counts.get("cost"))
+    if cost is not None and counts.get("is_byok") is True:
+        upstream = amount(mapping(counts.get("cost_details")).get("upstream_inference_cost"))
+        return None if upstream is None else cost + upstream
+    return cost
 
 
 def _error(event: Json, reply: Json) -> str | None:
     choices = mappings(reply.get("choices"))
-    found = reply.get("error") or next((c["error"] for c in choices if c.get("error")), None)
-    failed = event.get("type") in ("error", "response.failed") or reply.get("status") == "failed"
-    if not (found or failed or any(c.get("finish_reason") == "error" for c in choices)):
-        return None
-    error = {"message": found} if isinstance(found, str) else mapping(found) or event
-    parts = [error.get(key) for key in ("type", "code", "message")]
-    words = dict.fromkeys(str(part) for part in parts if part and isinstance(part, str | int))
-    return ": ".join(words)[:_ERROR_CHARS] or "error"
+    if found := reply.get("error") or next((c["error"] for c in choices if c.get("error")), None):
+        return json.dumps(found)
+    if mapping(reply.get("base_resp")).get("status_code"):  # MiniMax's own field
+        return json.dumps(reply["base_resp"])
+    if event.get("type") == "error":
+        return json.dumps(event)
+    for reason in (string(choice.get("finish_reason")) for choice in choices):
+        if reason in _FAILED_FINISHES:
+            return json.dumps(_FAILED_FINISHES[reason])
+    return (
+        "{}"
+        if "response.failed" in (event.get("type"), f"response.{reply.get('status')}")
+        else None
+    )

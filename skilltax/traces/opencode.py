@@ -1,7 +1,7 @@
 """The output of `opencode run --format json`, and of `opencode export`."""
 
+from skilltax.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure
 from skilltax.records import Outcome, Usage
-from skilltax.traces.endings import CUT_SHORT, FINISHED, OUTPUT_CAP, failure
 from skilltax.traces.events import Event, amount, events, plus, summed
 from skilltax.traces.log import Draft, Log
 from skilltax.traces.loose import count, mapping, mappings, string
@@ -120,6 +120,8 @@ class _Session(Log):
             unfinished = draft.calls or reason in ("tool-calls", "error")
             if self.ending is CUT_SHORT and reason == "length":
                 self.ending = OUTPUT_CAP
+            elif reason == "content-filter":
+                self.ending = REFUSED
             elif self.ending is CUT_SHORT and not unfinished and (reason == "stop" or draft.texts):
                 self.ending = FINISHED
         else:

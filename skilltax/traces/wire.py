@@ -8,9 +8,6 @@ from typing import Literal
 from skilltax.records import Step, ToolCall
 from skilltax.records.wire import Api, ModelRequest
 from skilltax.traces.loose import Json, mapping, mappings, parsed, string
-from skilltax.traces.meter import Meter
-
-__all__ = ["Meter", "Tool", "api_of", "hosted_web_tools", "offered_tools", "read_request"]
 
 _PATHS: dict[str, Api] = {
     "/messages": "messages",

@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skilltax.cli.actions.trace import trace
+from skilltax.faults import failure
 from skilltax.records import InputError, Outcome, Search, Step, Trace, Usage, limits
 from skilltax.study.artifacts import save_outcome, trial_folder
 from skilltax.study.manifest import Manifest
 from skilltax.study.store import writing
 from skilltax.traces import claude_code, codex, opencode
 from skilltax.traces.detect import read_transcript
-from skilltax.traces.endings import failure
 from skilltax.traces.events import events
 
 from helpers import shared

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.faults import IN_STREAM, classify
 from skilltax.records import Step, ToolCall, Usage
-from skilltax.traces.wire import Meter, api_of, hosted_web_tools, read_request
+from skilltax.traces.meter import Meter
+from skilltax.traces.wire import api_of, hosted_web_tools, read_request
 
 APIS = ["messages", "responses", "chat"]
 
@@ -222,17 +224,17 @@ def test_absent_figures_are_unknown():
     ("api", "data", "error"),
     [
         ("messages", stream({"type": "error", "error": {"type": "a", "message": "b"}}), "a: b"),
-        ("responses", stream({"type": "error", "code": "a", "message": "b"}), "error: a: b"),
+        ("responses", stream({"type": "error", "code": "a", "message": "b"}), "a: b"),
         ("responses", stream({"type": "response.failed", "response": {"error": {"code": 9}}}), "9"),
-        ("chat", stream({"error": {"type": "a", "code": "b"}}, "[DONE]"), "a: b"),
-        ("chat", stream({"choices": [{"finish_reason": "error"}]}), "error"),
+        ("chat", stream({"error": {"type": "a", "code": "b"}}, "[DONE]"), "a, b"),
+        ("chat", stream({"choices": [{"finish_reason": "error"}]}), "an error with no message"),
         ("chat", b'{"error": "No credit"}', "No credit"),
         ("chat", b"event: error\ndata: Busy\n\n", "Busy"),
     ],
 )
 def test_an_error_inside_a_reply(api, data, error):
     meter = metered(api, data)
-    assert (meter.error, meter.finished) == (error, False)
+    assert (classify(IN_STREAM, {}, meter.error).evidence, meter.finished) == (error, False)
 
 
 NAMES = (

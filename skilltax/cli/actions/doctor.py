@@ -13,7 +13,10 @@ from skilltax.cli.config.parts import harness_of
 from skilltax.cli.config.validate import instantiate, target_class
 from skilltax.harnesses import programs
 from skilltax.harnesses.agent_cli import CliHarness
+from skilltax.harnesses.command import CommandHarness
+from skilltax.harnesses.model_harness import ModelHarness
 from skilltax.harnesses.programs import AgentProgram
+from skilltax.proxy.login import VENDORS
 from skilltax.records import InputError, Sandbox, suggest
 from skilltax.records.places import cache_folder
 from skilltax.running.progress import say
@@ -91,13 +94,16 @@ def _stack(composer: Composer, name: str, *, named: bool, install: bool) -> Iter
     except InputError as error:
         yield Check(name, "config", "failed" if named or install else "warning", str(error))
         return
-    if not issubclass(kind, CliHarness):
+    assert isinstance(node, dict)
+    cli = _program_of(kind, node)
+    if cli is None:
         if named:
             yield Check(name, "config", "ok", "it drives no agent's CLI, so it needs no install")
+        if named and issubclass(kind, ModelHarness) and node.get("endpoint"):
+            yield _try(name, "key", lambda: _key(node), needed=not install)
         return
 
-    assert isinstance(node, dict)
-    cli, override = kind.cli, node.get("program")
+    override = node.get("program")
     if install and cli.release:
         yield _try(name, "install", lambda: _install(cli), needed=True)
     found = _try(name, "program", lambda: str(programs.locate(cli, override).path), needed=named)
@@ -106,7 +112,22 @@ def _stack(composer: Composer, name: str, *, named: bool, install: bool) -> Iter
         yield _try(name, "version", lambda: _version(name, cli, override), needed=named)
         if cli.needs_ripgrep:
             yield _try(name, "ripgrep", lambda: _ripgrep(name), needed=named)
-    yield _try(name, "key", lambda: _key(node), needed=named and not install)
+    if issubclass(kind, CliHarness):
+        yield _try(name, "key", lambda: _key(node), needed=named and not install)
+
+
+def _program_of(kind: type, node: dict[str, Any]) -> AgentProgram | None:
+    if issubclass(kind, CliHarness):
+        return kind.cli
+    if issubclass(kind, CommandHarness) and node.get("release"):
+        harness: CommandHarness = _harness(node | {"endpoint": "http://127.0.0.1"})
+        return harness.released
+    return None
+
+
+def _harness(node: dict[str, Any]) -> Any:
+    """The model is named only by a sweep's command, and no check here needs it."""
+    return harness_of({"stack": node | {"model": "any"}})
 
 
 def _sandbox(sandbox: Sandbox) -> str:
@@ -157,5 +178,12 @@ def _ripgrep(name: str) -> str:
 
 
 def _key(node: dict[str, Any]) -> str:
-    harness: CliHarness = harness_of({"stack": node})
-    return "present, and not tried" if harness.login().headers else "none is set or required"
+    harness: ModelHarness = _harness(node)
+    login = harness.login()
+    found = (
+        "present, and not tried"
+        if login.headers.keys() - login.public
+        else "none is set or required"
+    )
+    source = next((f" ({v.base_url_env})" for v in VENDORS if v.gateway == harness.endpoint), "")
+    return f"{found}, for {harness.endpoint}{source}"

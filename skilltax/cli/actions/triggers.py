@@ -56,8 +56,8 @@ def triggers(library: str, overrides: Sequence[str], *, skill: str | None, as_js
     if len(cases.tasks) * len(keys.seed) > limits.SWEEP_TRIALS:
         raise InputError(f"That is over {limits.SWEEP_TRIALS:,} trials. Use fewer seeds or cases.")
     stack = stack_of(values, name)
-    if stack.pin.simulated:
-        raise InputError(f"stack={stack.name} never chooses a skill. Name a real agent's stack.")
+    if stack.pin.simulated or not stack.pin.chooses_skills:
+        raise InputError(f"stack={stack.name} never chooses a skill. Name an agent with tools.")
     (contrast,), warnings = contrasts_of([library], ["full"], [NO_SKILLS], [folder, *cases.private])
     arm = contrast.arms[-1]
     by_case = trials_of(stack, cases, arm, keys.seed)

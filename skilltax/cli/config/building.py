@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skilltax.cli.config.compose import BUILDER, CREATOR, Composed
 from skilltax.cli.config.parts import Values, section, stack_of
+from skilltax.cli.config.roles import like_stack
 from skilltax.cli.config.validate import TARGET, instantiate, target_class
 from skilltax.experiments.building.orders import Maker, Order
 from skilltax.experiments.building.prompts import Prompts
@@ -94,7 +95,7 @@ def _builder(values: Values, tested: Stack) -> Stack:
     node = section(values, BUILDER)
     name = BUILDER if TARGET in node else f"{BUILDER} on {tested.name}"
     if TARGET not in node:
-        node = section(values, "stack") | {"name": None} | node
+        node = like_stack(section(values, "stack"), node, BUILDER)
     builder = stack_of({**values, BUILDER: node}, name, BUILDER)
     if builder.pin.simulated:
         raise InputError(

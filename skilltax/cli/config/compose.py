@@ -27,7 +27,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from skilltax.cli.config.overrides import Setting, parse
 from skilltax.cli.config.plugin_source import add_plugins
+from skilltax.cli.config.roles import Node, on_stacks_server
 from skilltax.cli.config.user_source import user_source
+from skilltax.cli.config.validate import TARGET
 from skilltax.records import InputError, suggest
 from skilltax.records.places import shipped
 
@@ -51,6 +53,7 @@ _NOT_GROUPS = (
     "gate",
     "grader",
     "build",
+    "models",
 )
 """A user's conf/ may have folders with these names for other reasons."""
 
@@ -64,6 +67,10 @@ class Composed:
     """The option chosen in each config group."""
     swept: dict[str, Any]
     """This config's value of each other key that is swept."""
+
+
+_Expanded = tuple[DictConfig, dict[str, Any], list[str]]
+"""A config, its value of each swept key, and all the keys that the user set."""
 
 
 class Composer:
@@ -87,9 +94,13 @@ class Composer:
 
     def compose(self, overrides: Sequence[str]) -> list[Composed]:
         with _explained():
+            expanded = list(self._expand(overrides))
+            jobs = [_job(config, resolve=True) for config, _, _ in expanded]
             return [
-                Composed(_job(config, resolve=True), dict(config.hydra.runtime.choices), swept)
-                for config, swept in self._expand(overrides)
+                Composed(
+                    _with_roles(job, jobs[0], given), dict(config.hydra.runtime.choices), swept
+                )
+                for job, (config, swept, given) in zip(jobs, expanded, strict=True)
             ]
 
     def compose_build(self, overrides: Sequence[str]) -> list[Composed]:
@@ -106,7 +117,7 @@ class Composer:
         """What `--cfg` prints: one YAML document for each config."""
         with _explained():
             documents = []
-            for config, _ in self._expand(overrides):
+            for config, _, _ in self._expand(overrides):
                 hydra = {"hydra": OmegaConf.to_container(config.hydra)} if part != "job" else {}
                 documents.append(hydra | (_job(config, resolve) if part != "hydra" else {}))
         if as_json:
@@ -119,7 +130,8 @@ class Composer:
         """A stored config with overrides, which may touch only these top-level keys."""
         with _explained():
             config = OmegaConf.create(dict(values))
-            for setting in parse(overrides, self._loader):
+            settings = parse(overrides, self._loader)
+            for setting in settings:
                 top = setting.key.partition(".")[0]
                 if top not in keys or len(setting.values) > 1:
                     raise InputError(
@@ -129,9 +141,10 @@ class Composer:
                     config[top] = OmegaConf.to_container(self._load([setting])[top], resolve=True)
                 else:
                     _apply(config, setting)
-            return _job(config, resolve=False)
+            job = _job(config, resolve=False)
+            return _with_roles(job, job, [setting.key for setting in settings])
 
-    def _expand(self, overrides: Sequence[str]) -> Iterator[tuple[DictConfig, dict[str, Any]]]:
+    def _expand(self, overrides: Sequence[str]) -> Iterator[_Expanded]:
         given = parse(overrides, self._loader, PLAIN_AXES)
         sweep_axis = [s for s in given if s.key == "sweep"][-1:]
         for chosen in _combinations(sweep_axis):
@@ -146,7 +159,7 @@ class Composer:
         lines = [f"{key}={value}" for key, value in params.items()]
         return _latest([*parse(lines, self._loader, PLAIN_AXES), *given])
 
-    def _expand_one(self, settings: list[Setting]) -> Iterator[tuple[DictConfig, dict[str, Any]]]:
+    def _expand_one(self, settings: list[Setting]) -> Iterator[_Expanded]:
         settings = self._with_creators(settings)
         groups = [s for s in settings if self._is_group(s)]
         keys = [_as_list(s) if s.key in PLAIN_AXES else s for s in settings if s not in groups]
@@ -159,7 +172,10 @@ class Composer:
                 OmegaConf.set_struct(config, False)  # unknown keys are for validation to name
                 for setting in chosen:
                     _apply(config, setting)
-                yield config, {s.key: s.values[0] for s in chosen if s.key in many}
+                given = [setting.key for setting in settings]
+                if "stack.model" not in given:
+                    _choose_model(config)
+                yield config, {s.key: s.values[0] for s in chosen if s.key in many}, given
 
     def _with_creators(self, settings: list[Setting]) -> list[Setting]:
         """Creators share one config, each under its name. A library may be named like one."""
@@ -211,6 +227,27 @@ class Composer:
         if option not in options:
             raise InputError(f"There is no {group} '{option}'. {suggest(option, options)}")
         return option
+
+
+def _choose_model(config: DictConfig) -> None:
+    """`models` gives each stack of a sweep its own, where `stack.model` would give all the same."""
+    models, option = config.get("models"), config.hydra.runtime.choices.get("stack")
+    if isinstance(models, DictConfig) and option and (model := models.get(option)):
+        config.stack.model = model
+
+
+def _with_roles(job: dict[str, Any], first: dict[str, Any], given: list[str]) -> dict[str, Any]:
+    """A sweep has one judge, so that follows its first stack. Each stack has its own builder."""
+    roles = {}
+    for role in _ROLES:
+        stack, node = (job if role == BUILDER else first).get("stack"), job.get(role)
+        if (
+            all(isinstance(each, dict) and TARGET in each for each in (stack, node))
+            and role in given
+        ):
+            own = [key.split(".")[1] for key in given if key.startswith(f"{role}.")]
+            roles[role] = on_stacks_server(cast(Node, stack), cast(Node, node), role, own)
+    return job | roles
 
 
 def _flat(value: Any) -> list[Any]:

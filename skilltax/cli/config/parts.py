@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from skilltax.benchmarks.selection import Selection, selected
-from skilltax.cli.config.validate import TARGET, instantiate, target_class, validated
-from skilltax.harnesses.agent_cli import CliHarness
+from skilltax.cli.config.roles import default_judge
+from skilltax.cli.config.validate import TARGET, instantiate, validated
+from skilltax.harnesses.model_harness import calls_model
 from skilltax.harnesses.plugins import foreign_source
 from skilltax.records import NO_SKILLS, File, InputError, TaskSet, suggest
 from skilltax.running.grading import JUDGE, Grading
 from skilltax.running.progress import say
-from skilltax.running.trials import Stack
+from skilltax.running.trials import Stack, renaming_keys
 
 Values = Mapping[str, Any]
 """A whole composed config."""
@@ -40,7 +42,8 @@ def section(values: Values, key: str) -> dict[str, Any]:
 
 
 def harness_of(values: Values, group: str = "stack") -> Any:
-    return instantiate(group, section(values, group), also=tuple(_StackKeys.__dataclass_fields__))
+    with renaming_keys(group):
+        return instantiate(group, section(values, group), tuple(_StackKeys.__dataclass_fields__))
 
 
 def stack_of(values: Values, name: str, group: str = "stack") -> Stack:
@@ -54,7 +57,7 @@ def stack_of(values: Values, name: str, group: str = "stack") -> Stack:
         sandbox=instantiate("sandbox", values.get("sandbox")),
         pin=harness.pin(),
         concurrency=keys.concurrency or min(os.cpu_count() or 1, _MOST_LOCAL_TRIALS),
-        config={"stack": node, "sandbox": values.get("sandbox")},
+        config={"stack": _with_endpoint(node, harness), "sandbox": values.get("sandbox")},
         code=(File("harness.py", source).digest,) if source else (),
         group=group,
     )
@@ -76,11 +79,19 @@ def tasks_of(values: Values) -> TaskSet:
 
 
 def with_judge(values: Values) -> Values:
-    """Without `judge=`, a stack that drives a CLI judges too, with any `judge.` keys on top."""
-    judge, stack = section(values, JUDGE), section(values, "stack")
-    if TARGET in judge or not issubclass(target_class("stack", stack), CliHarness):
+    """Without `judge=`, a stack that calls a model judges too, with any `judge.` keys on top."""
+    own = section(values, JUDGE)
+    judge = own if TARGET in own else default_judge(section(values, "stack"), own, JUDGE)
+    if judge is None:
         return values
-    return {**values, JUDGE: stack | {"name": None} | judge}
+    with suppress(InputError):  # which matters only once a task needs the judge
+        judge = _with_endpoint(judge, harness_of({JUDGE: judge}, JUDGE))
+    return {**values, JUDGE: judge}
+
+
+def _with_endpoint(node: dict[str, Any], harness: Any) -> dict[str, Any]:
+    """A study records the server that a variable named, so that later commands use the same."""
+    return node | {"endpoint": harness.endpoint} if calls_model(harness) else node
 
 
 def grading_of(values: Values, benchmarks: Iterable[TaskSet]) -> Grading:
@@ -102,7 +113,8 @@ def grading_of(values: Values, benchmarks: Iterable[TaskSet]) -> Grading:
     if TARGET not in section(values, JUDGE):
         raise InputError(
             "Some tasks have expectations, which a model must judge. Name its stack, as in "
-            "judge=claude-code, or judge=command judge.command=./my-judge."
+            "judge=claude-code, or judge=api judge.endpoint=URL judge.model=NAME, or "
+            "judge=command judge.command=./my-judge."
         )
     return Grading(graders, grading.sandbox, stack_of(values, JUDGE, JUDGE))
 

@@ -22,7 +22,7 @@ from skilltax.cli.config.parts import (
 from skilltax.cli.config.validate import instantiate, validated
 from skilltax.experiments.building.orders import Order, stand_in
 from skilltax.experiments.building.settings import BuildSettings
-from skilltax.harnesses.agent_cli import CliHarness
+from skilltax.harnesses.model_harness import calls_model, check_login
 from skilltax.records import NO_SKILLS, Exposure, InputError, Library, TaskSet, digest
 from skilltax.records.errors import Problems
 from skilltax.report.evidence import find_study
@@ -94,6 +94,8 @@ class _Axes:
     """Each is one repeat of every task. Two or more give the noise floor."""
     study: Text | None = None
     """A name under `outputs/`, or a path with a `/`. Null is the sweep's name, else `default`."""
+    models: dict[str, Text] = field(default_factory=dict)
+    """A model for each stack of a sweep, as in `models.codex=gpt-5.5`. `stack.model` wins."""
     investigate: bool = False
     """After the sweep, confirm its regressions and name their culprits."""
     retry: Axis[Literal["error", "invalid", "limit"]] = ("error",)
@@ -269,10 +271,10 @@ class _Parts:
         """Add what the preflight would have found next: a missing key, or no sandbox."""
         with self.problems.noted():
             harness = harness_of(values)
-            if isinstance(harness, CliHarness):
+            if calls_model(harness):
                 sandbox = values.get("sandbox")
                 self._once(sandbox, lambda: instantiate("sandbox", sandbox).check())
-                harness.login()
+                check_login(harness)
 
     def _once(self, identity: object, make: Callable[[], T]) -> T | None:
         key = digest(identity)

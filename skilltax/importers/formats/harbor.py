@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PureWindowsPath
 
+from skilltax.faults import limit
 from skilltax.importers.formats import files
 from skilltax.importers.formats.harbor_logs import filled, read_logs
 from skilltax.importers.formats.names import nearest_arm, without_arm
 from skilltax.importers.formats.verdicts import error, from_score, settled
 from skilltax.records import Grade, InputError, Outcome, Usage
 from skilltax.records.imported import ImportedTrial
-from skilltax.traces.endings import limit
 from skilltax.traces.events import summed, total
 from skilltax.traces.loose import Json, count, mapping, mappings, string
 

@@ -14,7 +14,7 @@ from skilltax.report.words import count
 _NOT_SETTINGS = (
     # Other parts cover the first row.
     *("_target_", "model", "profile", "command", "files", "program", "revision"),
-    *("name", "concurrency", "price", "prices", "key_env", "patience_sec", "delay_sec"),
+    *("name", "concurrency", "price", "prices", "key_env", "headers", "patience_sec", "delay_sec"),
 )
 _ORDER = (MODEL, SERVED, "harness", "profile", "sandbox", "judge", LIBRARY, "control")
 _NONE = "none"

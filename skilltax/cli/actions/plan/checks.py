@@ -9,10 +9,10 @@ from typing import Any
 from skilltax.cli.config.compose import BUILDER, Composed
 from skilltax.cli.config.parts import Values, harness_of, section, with_judge
 from skilltax.cli.config.validate import TARGET
-from skilltax.harnesses.agent_cli import CliHarness
 from skilltax.harnesses.command import CommandHarness
 from skilltax.harnesses.local import LocalHarness
 from skilltax.harnesses.local.source import asks_the_hub, locate
+from skilltax.harnesses.model_harness import calls_model, check_login
 from skilltax.harnesses.simulated import SimulatedHarness
 from skilltax.records import Arm, InputError, Pin, Sandbox, digest
 from skilltax.records.errors import Problems
@@ -75,9 +75,8 @@ def _pinnable(values: Values, group: str) -> dict[str, Any]:
         with problems.noted():
             harness.pin()
             return node
-    if isinstance(harness, CliHarness):
-        with problems.noted():
-            harness.login()
+    with problems.noted():
+        check_login(harness)
     common = {key: node[key] for key in ("name", "concurrency") if key in node}
     return common | {
         TARGET: f"{__name__}.{Unpinned.__name__}",
@@ -119,14 +118,16 @@ def _check_stack(
     if isinstance(harness, Unpinned):
         problems.messages += harness.problems
         found.unchecked += harness.unchecked
-    elif isinstance(harness, CliHarness):
+    elif calls_model(harness):
         keyless = True
         with problems.noted():
             harness.login()
             keyless = False
         if boxed:
             with problems.noted(), _stand_in_key():
-                ready = replace(harness, key_env=_STAND_IN_KEY) if keyless else harness
+                ready = (
+                    replace(harness, key_env=_STAND_IN_KEY, headers=None) if keyless else harness
+                )
                 found.warnings += ready.prepare(arms, stack.sandbox)
                 found.rehearsed.append(stack.name)
     elif isinstance(harness, LocalHarness) and not _installed(harness):

@@ -1,6 +1,5 @@
 """Call the real model server with the real key, until a whole reply arrives or patience ends."""
 
-import ipaddress
 import json
 import os
 import random
@@ -11,19 +10,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from skilltax.faults import IN_STREAM, Fault, classify
+from skilltax.proxy.login import is_loopback
+from skilltax.proxy.run_control import RunControl
 from skilltax.records import limits
 from skilltax.records.wire import Api, Upstream
-from skilltax.sandbox.faults import Fault, classify
-from skilltax.sandbox.reins import TrialReins
-from skilltax.traces.wire import Meter
+from skilltax.traces.meter import Meter
+from skilltax.traces.replies import ModelReply, read_reply
 
 if TYPE_CHECKING:  # slow to import, and most commands call no model
     import httpx
 
-STALL_SEC = 300.0
-"""Silence that counts as a stall. Models can think for minutes without sending a byte."""
+STALL_SEC = 600.0
+"""Silence that counts as a stall, as in OpenAI's SDK. Models think for minutes without a byte."""
 FIRST_CONTACT_SEC = 15.0
 """Patience with a server that has never answered, whose address is probably wrong."""
 _CONNECT_SEC = 10
@@ -53,13 +54,13 @@ _answered: set[str] = set()
 @dataclass(frozen=True)
 class Call:
     api: Api
-    target: str
-    """The path under the upstream's URL, and the query."""
+    path: str
+    """Under the upstream's URL."""
+    query: str
     headers: Mapping[str, str]
     body: bytes
     turn: bool
     """It asks the model for a reply, so a reply without its ending is broken."""
-    streamed: bool
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class Attempt:
     fault: Fault | None = None
     meter: Meter | None = None
     """Present when the server began a successful reply."""
+    answer: ModelReply | None = None
+    """Present when a turn got a whole reply."""
     flooded: bool = False
     """The reply passed the size limit. It is not asked for again, since each try may be billed."""
 
@@ -92,26 +95,33 @@ class Attempt:
 class Provider:
     """One trial's line to the model server. Nothing that it returns holds the key."""
 
-    def __init__(self, upstream: Upstream, reins: TrialReins, patience_sec: float) -> None:
+    def __init__(self, upstream: Upstream, control: RunControl, patience_sec: float) -> None:
         self.name = urlsplit(upstream.url).netloc.rpartition("@")[2]
         self.trouble: Fault | None = None
         """The passing fault of the latest attempt, if it had one."""
-        self._url = upstream.url.rstrip("/")
+        url, _, self._query = upstream.url.partition("?")
+        self._url = url.rstrip("/")
         self._headers = {name.lower(): value.strip() for name, value in upstream.headers.items()}
-        secrets = (value for name, value in self._headers.items() if name not in _PUBLIC)
+        public = {*_PUBLIC, *upstream.public}
+        secrets = (value for name, value in self._headers.items() if name not in public)
         self._secrets = sorted((s.split()[-1] for s in secrets if s), key=len, reverse=True)
-        self._reins = reins
+        self._control = control
         self._patience_sec = patience_sec
 
-    def call(self, call: Call, wanted: Callable[[], bool]) -> Attempt:
-        """The last attempt. Retries end early once the reply is no longer `wanted`."""
+    def call(
+        self, call: Call, wanted: Callable[[], bool], bill: Callable[[Attempt], None]
+    ) -> Attempt:
+        """Try until a reply is whole, and return the last attempt.
+
+        Retries end early once the reply is no longer `wanted`. `bill` is given every attempt.
+        """
         if not all(value.isascii() and value.isprintable() for value in self._headers.values()):
             return Attempt(fault=Fault("key", "it holds a line break or a non-ASCII character"))
         backoff_sec, broken, since = _BACKOFF_SEC[0], 0, None
         while True:
-            with self._reins.calling():
+            with self._control.calling():
                 began = time.monotonic()
-                attempt = self._attempt(call)
+                bill(attempt := self._attempt(call))
                 fault = attempt.fault
                 self.trouble = fault if fault and fault.kind == "passing" else None
                 if not fault or fault.kind != "passing":
@@ -119,14 +129,14 @@ class Provider:
                 since = since or time.monotonic()
                 known = self._url in _answered
                 patience_sec = min(self._patience_sec, float("inf") if known else FIRST_CONTACT_SEC)
-                left_sec = since + patience_sec - time.monotonic()
+                left_sec = since + min(patience_sec, fault.patience_sec) - time.monotonic()
                 broken += attempt.meter is not None
                 if left_sec <= 0 or broken == _BROKEN_REPLIES:
                     return attempt if known else Attempt(fault=replace(fault, kind="endpoint"))
                 wait_sec = fault.retry_after_sec + backoff_sec * random.uniform(0.5, 1)
-                self._reins.sleep(min(wait_sec, left_sec))
-                self._reins.excuse(began)
-            if self._reins.stopped or not wanted():
+                self._control.sleep(min(wait_sec, left_sec))
+                self._control.excuse(began)
+            if self._control.stopped or not wanted():
                 return Attempt()
             backoff_sec = min(2 * backoff_sec, _BACKOFF_SEC[1])
 
@@ -134,20 +144,20 @@ class Provider:
         import httpx
 
         try:
-            client = _client(_is_loopback(urlsplit(self._url).hostname or ""))
+            client = _client(is_loopback(self._url))
         except (OSError, ValueError, ImportError) as error:
             evidence = f"unusable proxy or certificate settings: {type(error).__name__}"
             return Attempt(fault=Fault("endpoint", evidence))
         meter, body = None, bytearray()
         deadline = time.monotonic() + _REPLY_SEC
-        silence_sec = STALL_SEC if call.streamed else 2 * STALL_SEC
+        query = urlencode(dict([*parse_qsl(call.query), *parse_qsl(self._query)]))
         try:
             with client.stream(
                 "POST",
-                self._url + call.target,
+                self._url + call.path + (query and f"?{query}"),
                 headers=self._signed(call.headers),
                 content=call.body,
-                timeout=httpx.Timeout(silence_sec, connect=_CONNECT_SEC),
+                timeout=httpx.Timeout(STALL_SEC, connect=_CONNECT_SEC),
             ) as response:
                 _answered.add(self._url)
                 meter = Meter(call.api) if response.is_success else None
@@ -158,12 +168,12 @@ class Provider:
                     return Attempt(fault=Fault("endpoint", evidence))
                 for chunk in response.iter_bytes():
                     if len(body) + len(chunk) > limits.STREAM_BYTES:
-                        return Attempt(flooded=True)
+                        return Attempt(meter=meter, flooded=True)
                     body += chunk
                     if meter:
                         meter.feed(chunk)
-                    if self._reins.stopped:
-                        return Attempt()
+                    if self._control.stopped:
+                        return Attempt(meter=meter)
                     if time.monotonic() > deadline:
                         raise httpx.ReadError("the reply does not end")
         except httpx.HTTPError as error:
@@ -175,24 +185,35 @@ class Provider:
     def _judged(
         self, call: Call, response: "httpx.Response", body: bytes, meter: Meter | None
     ) -> Attempt:
-        status, fault = response.status_code, None
+        status, fault, answer = response.status_code, None, None
         if meter is None:
             error = self._scrubbed(body[: 64 * limits.KB].decode(errors="replace"))
             fault, body = classify(status, response.headers, error), error.encode()
         else:
             meter.close()
-            if within := meter.error or _minimax_error(body):
-                meter.finished = False
-                fault = classify(status, response.headers, self._scrubbed(within))
+            _note_gateway_cost(meter, response.headers)
+            if meter.error:
+                fault = classify(IN_STREAM, response.headers, self._scrubbed(meter.error))
             elif call.turn and not meter.finished:
                 page = "html" in response.headers.get("content-type", "")
                 fault = Fault("endpoint", "a web page") if page else Fault("passing", "a cut reply")
+            elif call.turn:
+                # Read after redaction, since the built-in agent acts on it.
+                events = json.loads(
+                    self._redacted(json.dumps(meter.events).encode(), _SHORTEST_KEY)
+                )
+                answer = read_reply(call.api, events)
+                if answer.stop == "refusal":
+                    fault = Fault("refusal", "its reply was withheld or cut off")
+                elif answer.empty and answer.stop == "done" and not meter.usage.output_tokens:
+                    fault = Fault("passing", "an empty reply, as from a model that is starting")
         headers = {
             name: self._scrubbed(value)
             for name, value in response.headers.items()
             if _RETURNED.fullmatch(name) and value.isascii()
         }
-        return Attempt(Reply(status, self._redacted(body, _SHORTEST_KEY), headers), fault, meter)
+        reply = Reply(status, self._redacted(body, _SHORTEST_KEY), headers)
+        return Attempt(reply, fault, meter, answer)
 
     def _signed(self, sent: Mapping[str, str]) -> dict[str, str]:
         kept = {
@@ -219,19 +240,11 @@ class Provider:
         return data
 
 
-def _minimax_error(body: bytes) -> str | None:
-    """MiniMax sends some errors with status 200, in a field of its own."""
-    with suppress(ValueError, LookupError, TypeError):
-        if (status := json.loads(body)["base_resp"])["status_code"]:
-            return f"{status['status_msg']} ({status['status_code']})"
-    return None
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        address = ipaddress.ip_address(host)
-        return address.is_loopback or address.is_unspecified
-    return host == "localhost"
+def _note_gateway_cost(meter: Meter, headers: Mapping[str, str]) -> None:
+    """LiteLLM reports a cost in a header. It is 0 for a stream, whose cost is not yet known."""
+    with suppress(KeyError, ValueError):
+        if 0 < (cost := float(headers["x-litellm-response-cost"])) < float("inf"):
+            meter.usage = replace(meter.usage, cost_usd=cost)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The proxy's hold on an agent: ending it, and stopping its clock while the provider fails."""
+"""A hold on a running agent: ending it, and stopping its clock while the provider fails."""
 
 import threading
 import time
@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class TrialReins:
+class RunControl:
     def __init__(self) -> None:
+        self._deadline = float("inf")
         self._stopped = threading.Event()
         self._lock = threading.Lock()
         self._calls: list[float] = []
@@ -16,7 +17,15 @@ class TrialReins:
 
     @property
     def stopped(self) -> bool:
-        return self._stopped.is_set()
+        return self._stopped.is_set() or self.timed_out
+
+    @property
+    def timed_out(self) -> bool:
+        return time.monotonic() - self._excused_sec > self._deadline
+
+    def stop_after(self, seconds: float) -> None:
+        """Limit the time of an agent that has no process for a sandbox to time."""
+        self._deadline = time.monotonic() + seconds
 
     @property
     def excused_sec(self) -> float:

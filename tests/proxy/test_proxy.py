@@ -10,12 +10,12 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from skilltax.records import Usage
+from skilltax.proxy import provider, serving
+from skilltax.proxy.client import ModelClient
+from skilltax.proxy.server import proxying
 from skilltax.records.wire import Upstream
-from skilltax.sandbox import serving, upstream
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
-from skilltax.sandbox.proxy import proxying
 from skilltax.testing import Fail, Hang, Say, ScriptedServer
 
 from helpers import need
@@ -44,7 +44,7 @@ def trial(kind, server, inspect=lambda _: None, max_turns=10, patience_sec=30):
     with (
         kind().open(()) as box,
         proxying(
-            box, real, inspect=inspect, search=None, max_turns=max_turns, patience_sec=patience_sec
+            box, ModelClient(real, inspect=inspect, max_turns=max_turns, patience_sec=patience_sec)
         ) as proxy,
     ):
         yield proxy
@@ -62,7 +62,7 @@ def running(command):
 def test_an_agent_reaches_its_model_and_keeps_its_streams_and_code(kind):
     with ScriptedServer(lambda _: Say("pong"), KEY) as server, trial(kind, server) as proxy:
         ended = sh(proxy, f"cat; {ASK}; yes | head -1 >&2; exit 7", stdin="prompt")
-    assert (ended.code, ended.stderr, proxy.traffic.stop) == (7, b"y\n", None)
+    assert (ended.code, ended.stderr, proxy.traffic.ending) == (7, b"y\n", None)
     assert ended.stdout.startswith(b"prompt")
     assert b"pong" in ended.stdout
     assert proxy.traffic.usage.output_tokens > 0
@@ -108,7 +108,7 @@ def test_the_key_and_outside_listeners_are_out_of_the_shells_reach(monkeypatch):
 
 def test_an_outage_longer_than_the_timeout_costs_nothing(kind, monkeypatch):
     monkeypatch.setattr(serving, "QUIET_SEC", 0.2)
-    monkeypatch.setattr(upstream, "_BACKOFF_SEC", (0.1, 0.3))
+    monkeypatch.setattr(provider, "_BACKOFF_SEC", (0.1, 0.3))
 
     def script(_):
         if len(server.requests) == 2:
@@ -118,13 +118,13 @@ def test_an_outage_longer_than_the_timeout_costs_nothing(kind, monkeypatch):
 
     with ScriptedServer(script) as server, trial(kind, server) as proxy:
         ended = sh(proxy, f"{ASK}; {ASK}; sleep 0.3", timeout_sec=3)
-    assert (ended.code, ended.limit, proxy.traffic.stop) == (0, None, None)
+    assert (ended.code, ended.limit, proxy.traffic.ending) == (0, None, None)
     assert ended.stdout.count(b"pong") == 2
     assert b"event: ping" in ended.stdout
 
 
 def test_a_stall_is_not_the_agents_time(kind, monkeypatch):
-    monkeypatch.setattr(upstream, "STALL_SEC", 3)
+    monkeypatch.setattr(provider, "STALL_SEC", 3)
     actions = iter([Hang(mid_stream=True), Say("pong")])
     with ScriptedServer(lambda _: next(actions)) as server, trial(kind, server) as proxy:
         ended = sh(proxy, ASK, timeout_sec=2.5)
@@ -134,20 +134,20 @@ def test_a_stall_is_not_the_agents_time(kind, monkeypatch):
 def test_an_agent_that_gives_up_in_an_outage_has_not_failed(kind):
     with ScriptedServer(lambda _: Fail(503)) as server, trial(kind, server) as proxy:
         sh(proxy, f"{ASK} -m 1")
-    assert proxy.traffic.stop == "passing"
+    assert proxy.traffic.ending.fault == "passing"
 
 
 def test_a_hung_agent_is_killed_with_its_children(kind, nap):
     with ScriptedServer(lambda _: Say("pong")) as server, trial(kind, server) as proxy:
         ended = sh(proxy, f"{ASK}; setsid {nap} & {nap}", timeout_sec=1)
-    assert (ended.limit, proxy.traffic.stop, running(nap)) == ("time", None, 0)
+    assert (ended.limit, proxy.traffic.ending, running(nap)) == ("time", None, 0)
 
 
 @pytest.mark.parametrize(
     ("action", "settings", "stop", "sent"),
     [
-        (Say("a"), {"inspect": lambda _: "wrong arm"}, "refused", 0),
-        (Say("a"), {"max_turns": 2}, "turns", 2),
+        (Say("a"), {"inspect": lambda _: "wrong arm"}, "invalid", 0),
+        (Say("a"), {"max_turns": 2}, "limit", 2),
         (Fail(401), {}, "fatal", 1),
         (Fail(529), {"patience_sec": 0}, "passing", 1),
     ],
@@ -155,7 +155,8 @@ def test_a_hung_agent_is_killed_with_its_children(kind, nap):
 def test_a_stop_ends_the_agent_with_its_children(kind, nap, action, settings, stop, sent):
     with ScriptedServer(lambda _: action) as server, trial(kind, server, **settings) as proxy:
         ended = sh(proxy, f"setsid {nap} & while true; do {ASK}; done")
-    assert (proxy.traffic.stop, len(server.requests)) == (stop, sent)
+    ending = proxy.traffic.ending
+    assert (ending.fault or ending.status, len(server.requests)) == (stop, sent)
     assert (ended.limit, running(nap)) == (None, 0)
 
 
@@ -163,4 +164,4 @@ def test_without_an_upstream_the_first_request_is_only_recorded(kind, nap):
     with trial(kind, None) as proxy:
         sh(proxy, f"{ASK}; {nap}")
     traffic = proxy.traffic
-    assert (traffic.stop, traffic.first.text, traffic.usage) == ("refused", "hi", Usage(0, 0, 0))
+    assert (traffic.ending.status, traffic.first.text, traffic.usage.tokens) == ("invalid", "hi", 0)

@@ -12,15 +12,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pyarrow
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from skilltax.proxy import provider, serving
+from skilltax.proxy.client import ModelClient
+from skilltax.proxy.server import proxying
 from skilltax.records import Search, Usage
 from skilltax.records.wire import Upstream
-from skilltax.sandbox import serving, upstream
-from skilltax.sandbox.faults import classify
 from skilltax.sandbox.none import NoSandbox
-from skilltax.sandbox.proxy import proxying
 from skilltax.search.folder import FolderSearch
 from skilltax.testing import Drop, Fail, Hang, Say, ScriptedServer
 
@@ -33,8 +31,8 @@ client = httpx.Client(trust_env=False, timeout=30)
 
 @pytest.fixture
 def stack(monkeypatch):
-    monkeypatch.setattr(upstream, "_BACKOFF_SEC", (0.01, 0.02))
-    monkeypatch.setattr(upstream, "_answered", set())
+    monkeypatch.setattr(provider, "_BACKOFF_SEC", (0.01, 0.02))
+    monkeypatch.setattr(provider, "_answered", set())
     with ExitStack() as stack:
         yield stack
 
@@ -44,8 +42,8 @@ def start(stack):
     def start(url, headers=None, search=None):
         real = Upstream(f"{url}/v1", headers or {"authorization": f"Bearer {KEY}"})
         box = stack.enter_context(NoSandbox().open(()))
-        settings = {"inspect": lambda _: None, "max_turns": 20, "patience_sec": 20}
-        return stack.enter_context(proxying(box, real, search=search, **settings))
+        model = ModelClient(real, max_turns=20, patience_sec=20)
+        return stack.enter_context(proxying(box, model, search))
 
     return start
 
@@ -82,7 +80,11 @@ def plain(stack):
             pass
 
     server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-    server.seen, server.reply, server.delay = [], (200, {}, {"content": []}), 0
+    server.seen, server.reply, server.delay = (
+        [],
+        (200, {}, {"content": [{"type": "text", "text": "a"}]}),
+        0,
+    )
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     stack.callback(server.shutdown)
@@ -120,7 +122,7 @@ def test_other_requests_go_nowhere_and_stop_nothing(plain, start, monkeypatch):
         post(proxy, headers={"content-encoding": "gzip"}, content=gzip.compress(b" " * 5000)),
     ]
     assert [reply.status_code for reply in replies] == [404, 404, 401, 400, 400, 413, 413]
-    assert (plain.seen, proxy.traffic.stop, proxy.traffic.first) == ([], None, None)
+    assert (plain.seen, proxy.traffic.ending, proxy.traffic.first) == ([], None, None)
 
 
 @pytest.mark.parametrize(
@@ -145,10 +147,10 @@ def test_hosted_web_tools_are_refused(scripted):
     server, proxy = scripted()
     post(proxy)
     assert post(proxy, tools=tools).status_code == 400
-    assert (len(server.requests), proxy.traffic.stop) == (1, None)
+    assert (len(server.requests), proxy.traffic.ending) == (1, None)
     server, proxy = scripted()
     post(proxy, tools=tools)
-    assert (server.requests, proxy.traffic.stop) == ([], "refused")
+    assert (server.requests, proxy.traffic.ending.status) == ([], "invalid")
 
 
 def test_last_is_the_main_conversation(scripted):
@@ -163,25 +165,33 @@ def test_last_is_the_main_conversation(scripted):
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("path", PATHS)
-def test_passing_faults_are_invisible_and_uncounted(scripted, monkeypatch, path, stream):
-    monkeypatch.setattr(upstream, "STALL_SEC", 0.3)
+def test_passing_faults_are_invisible(scripted, monkeypatch, path, stream):
+    monkeypatch.setattr(provider, "STALL_SEC", 0.3)
     overloaded = Fail(200, "Overloaded", "overloaded_error")
     faults = [Fail(429, retry_after=0.01), *map(Fail, (408, 500, 529)), Drop(), overloaded, Hang()]
     (_, calm), (server, rough) = scripted(), scripted(*faults)
     expected, reply = post(calm, path, stream=stream), post(rough, path, stream=stream)
     assert (reply.status_code, reply.text) == (200, expected.text)
-    assert (rough.traffic.stop, rough.traffic.usage) == (None, calm.traffic.usage)
+    # Only a streamed Messages reply states its input before it breaks off.
+    billed = 2 if stream and path == PATHS[0] else 1
+    assert rough.traffic.ending is None
+    assert rough.traffic.usage.input_tokens == billed * calm.traffic.usage.input_tokens
     assert len(server.requests) > len(faults)
 
 
 def test_usage_is_asked_for_and_is_unknown_once_a_reply_lacks_it(plain, start):
     proxy = start(plain.url)
-    plain.reply = (200, {}, {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 2}})
+    said = [{"message": {"content": "a"}}]
+    plain.reply = (
+        200,
+        {},
+        {"choices": said, "usage": {"prompt_tokens": 5, "completion_tokens": 2}},
+    )
     for _ in range(2):
         post(proxy, PATHS[2], stream=True)
     assert plain.seen[0][2]["stream_options"] == {"include_usage": True}
     assert proxy.traffic.usage == Usage(10, 4, None)
-    plain.reply = (200, {}, {"choices": []})
+    plain.reply = (200, {}, {"choices": said})
     post(proxy, PATHS[2])
     assert proxy.traffic.usage == Usage()
 
@@ -191,7 +201,6 @@ def test_usage_is_asked_for_and_is_unknown_once_a_reply_lacks_it(plain, start):
     [
         (401, {}, f"Incorrect API key: {KEY}, or sk-real-****cdef", "refused the key"),
         (402, {}, "", "credit is spent"),
-        (403, {}, "", "stack.model"),
         (404, {}, "", "stack.model"),
         (400, {}, "The model `x` does not exist", "stack.model"),
         (307, {"location": "/elsewhere"}, "", "stack.endpoint"),
@@ -219,14 +228,14 @@ def test_what_no_retry_can_mend_is_fatal_at_once(plain, start, status, headers, 
     plain.reply = (status, headers, content)
     reply = post(proxy := start(plain.url))
     traffic = proxy.traffic
-    assert (traffic.stop, len(plain.seen), traffic.usage) == ("fatal", 1, Usage(0, 0, 0))
-    assert cause in traffic.detail
-    assert "cdef" not in traffic.detail + reply.text
+    assert (traffic.ending.fault, len(plain.seen), traffic.usage.tokens) == ("fatal", 1, 0)
+    assert cause in traffic.ending.detail
+    assert "cdef" not in traffic.ending.detail + reply.text
 
 
 def test_a_model_that_talks_of_quotas_stops_nothing(scripted):
     _, proxy = scripted(Say("insufficient_quota: your credit balance is too low"))
-    assert (post(proxy, stream=True).status_code, proxy.traffic.stop) == (200, None)
+    assert (post(proxy, stream=True).status_code, proxy.traffic.ending) == (200, None)
 
 
 def test_a_side_call_that_the_server_lacks_stops_nothing(scripted):
@@ -234,7 +243,7 @@ def test_a_side_call_that_the_server_lacks_stops_nothing(scripted):
     post(proxy)
     assert post(proxy, model="small").status_code == 404
     assert post(proxy, "/v1/messages/count_tokens").status_code == 404
-    assert proxy.traffic.stop is None
+    assert proxy.traffic.ending is None
 
 
 def test_an_overflow_reaches_the_agent_even_after_heartbeats(plain, start, monkeypatch):
@@ -246,44 +255,34 @@ def test_an_overflow_reaches_the_agent_even_after_heartbeats(plain, start, monke
     for path in PATHS:
         last = post(proxy, path, stream=True).text.strip().splitlines()[-1]
         assert '"error": {"message": "prompt is too long [redacted]"}' in last
-    assert proxy.traffic.stop is None
+    assert proxy.traffic.ending is None
 
 
 def test_a_server_that_never_answered_is_fatal(start, monkeypatch):
-    monkeypatch.setattr(upstream, "FIRST_CONTACT_SEC", 0.1)
+    monkeypatch.setattr(provider, "FIRST_CONTACT_SEC", 0.1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         post(proxy := start(f"http://127.0.0.1:{closed.getsockname()[1]}"))
-    assert proxy.traffic.stop == "fatal"
-    assert "stack.endpoint" in proxy.traffic.detail
+    assert proxy.traffic.ending.fault == "fatal"
+    assert "stack.endpoint" in proxy.traffic.ending.detail
 
 
 def test_a_garbled_key_is_fatal_and_not_shown(plain, start):
     post(proxy := start(plain.url, {"x-api-key": f"{KEY}\nmore"}))
-    assert (proxy.traffic.stop, plain.seen) == ("fatal", [])
-    assert KEY not in proxy.traffic.detail
+    assert (proxy.traffic.ending.fault, plain.seen) == ("fatal", [])
+    assert KEY not in proxy.traffic.ending.detail
 
 
 def test_the_users_http_proxy_is_used_except_for_loopback(plain, start, stack, monkeypatch):
     for name in ("no_proxy", "NO_PROXY", "all_proxy", "ALL_PROXY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("http_proxy", plain.url)
-    upstream._client.cache_clear()
-    stack.callback(upstream._client.cache_clear)
+    provider._client.cache_clear()
+    stack.callback(provider._client.cache_clear)
     post(start(plain.url))
-    monkeypatch.setattr(upstream, "_is_loopback", lambda _: False)
+    monkeypatch.setattr(provider, "is_loopback", lambda _: False)
     post(start(plain.url))
     assert [seen[0] for seen in plain.seen] == ["/v1/messages", f"{plain.url}/v1/messages"]
-
-
-@pytest.mark.parametrize("error", ["exceeds the context size", "input new_sensitive (1026)"])
-def test_a_refusal_of_the_content_is_not_retried_even_as_a_500(error):
-    assert classify(500, {}, error) is None
-
-
-@given(st.sampled_from([408, 429, 500, 503]), st.text() | st.floats().map(str))
-def test_any_retry_after_gives_a_usable_wait(status, value):
-    assert classify(status, {"retry-after": value}, "busy").retry_after_sec >= 0
 
 
 def test_search_is_an_mcp_tool_whose_queries_and_failures_are_logged(plain, start, tmp_path):

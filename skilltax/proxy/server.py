@@ -1,0 +1,121 @@
+"""The proxy: a sandboxed program's only way to its model and to search."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+
+from skilltax.proxy.client import ROUTES, ModelClient
+from skilltax.proxy.mcp import SearchServer
+from skilltax.proxy.provider import Reply
+from skilltax.proxy.serving import BadRequest, Exchange, serving
+from skilltax.records import Box, Exit, SearchBackend
+from skilltax.records.wire import Api, ModelRequest
+from skilltax.sandbox.box import scratch
+from skilltax.search.tool import SearchTool
+from skilltax.traces.wire import read_request
+
+_BOX_PORT = 8787
+_BRIDGE = Path(__file__).with_name("bridge.py")
+_SOCKET = "model.sock"
+
+
+@contextmanager
+def proxying(
+    box: Box, client: ModelClient, search: SearchBackend | None = None
+) -> Iterator["Proxy"]:
+    """Serve the programs of one box, and send their calls on through the client."""
+    tool = SearchTool(search, client.traffic.searches) if search else None
+    with ExitStack() as stack:
+        if box.isolated:
+            folder = stack.enter_context(scratch())
+            listener = stack.enter_context(_unix_listener(folder))
+            shutil.copy(_BRIDGE, folder)
+            inside, port = box.mount(folder), _BOX_PORT
+            script = f"{inside}/{_BRIDGE.name}"
+            bridge = [box.python, "-I", "-S", script, str(port), f"{inside}/{_SOCKET}"]
+        else:
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            bridge, port = [], listener.getsockname()[1]
+        proxy = Proxy(box, bridge, port, client, tool)
+        stack.enter_context(serving(listener, proxy.answer))
+        stack.callback(client.control.stop)
+        yield proxy
+
+
+class Proxy:
+    """Addresses are as the agent sees them."""
+
+    def __init__(
+        self, box: Box, bridge: list[str], port: int, client: ModelClient, search: SearchTool | None
+    ) -> None:
+        self.url = f"http://127.0.0.1:{port}"
+        self.key = f"skilltax-{secrets.token_hex(16)}"
+        self.traffic = client.traffic
+        self._search = SearchServer(search) if search else None
+        self._search_path = f"/search/{secrets.token_hex(16)}"
+        self.search_url = self.url + self._search_path if search else None
+        self._box, self._bridge, self._client = box, bridge, client
+
+    def run(
+        self, argv: Sequence[str], *, stdin: str, env: Mapping[str, str], timeout_sec: float
+    ) -> Exit:
+        """As `Box.run`, with the proxy in reach. The command ends once the client stops it."""
+        ended = self._box.run(
+            [*self._bridge, *argv],
+            stdin=stdin,
+            env=env,
+            timeout_sec=timeout_sec,
+            reins=self._client.control,
+        )
+        if ended.code:
+            self._client.blame_outage()
+        return ended
+
+    def answer(self, exchange: Exchange) -> Reply:
+        path, _, query = exchange.path.partition("?")
+        if self._search and _same(path, self._search_path):
+            if exchange.command != "POST":
+                return Reply(405, headers={"allow": "POST"})
+            return self._search.answer(exchange.body())
+        route = next((route for route in ROUTES if path.endswith(route)), None)
+        if exchange.command != "POST" or not route or not (query.isascii() and query.isprintable()):
+            return Reply.refusal(404, "Only calls to the model are served here.")
+        headers = {name.lower(): value for name, value in exchange.headers.items()}
+        keys = [headers.get(name, "") for name in ("authorization", "x-api-key", "api-key")]
+        if not any(_same(key.rpartition(" ")[2], self.key) for key in keys):
+            return Reply.refusal(401, "This is not the key that the run was given.")
+        api, body = ROUTES[route][0], exchange.body()
+        request = _read(api, body)
+        # `curl -d` calls its body a form, which some servers then refuse.
+        headers["content-type"] = "application/json"
+        with exchange.kept_alive(api) if request.body.get("stream") is True else nullcontext():
+            attempt = self._client.send(route, query, headers, body, request, exchange.connected)
+        assert attempt.reply
+        return attempt.reply
+
+
+def _unix_listener(folder: Path) -> socket.socket:
+    """Bound through the folder's descriptor, since an address holds only about 100 bytes."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        return socket.create_server(f"/proc/self/fd/{descriptor}/{_SOCKET}", family=socket.AF_UNIX)
+    finally:
+        os.close(descriptor)
+
+
+def _same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(), secret.encode())
+
+
+def _read(api: Api, body: bytes) -> ModelRequest:
+    try:
+        if isinstance(content := json.loads(body), dict):
+            return read_request(api, content)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        pass
+    raise BadRequest(f"The body is not a JSON request of the {api} API.")
