@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from skilltax.experiments.building.leak_lists import AnswerLists
 from skilltax.experiments.building.leak_secrets import Secrets, secrets_of
 from skilltax.experiments.building.leak_tokens import Figure, Token, figure, keys, tokens
 from skilltax.graders.workbook.values import Cell
@@ -93,9 +94,11 @@ class Index:
         self._runs: set[Keys] = set()
         self._loose: list[tuple[_Number, float]] = []
         self._exact: set[_Number] = set()
-        for task, question in zip(tasks, _questions(tasks), strict=True):
+        secrets = [(task.prompt, secrets_of(task)) for task in tasks]
+        self._lists = AnswerLists(secrets)
+        for task, (_, its), question in zip(tasks, secrets, _questions(tasks), strict=True):
             self._add_id(task, question)
-            self._add(secrets_of(task), question)
+            self._add(its, question)
         self._numbers = sorted(self._exact, key=lambda number: number.value)
         self._values = [number.value for number in self._numbers]
         self._lengths: dict[str, set[int]] = defaultdict(set)
@@ -119,6 +122,8 @@ class Index:
             places = values[at : at + _RUN]
             if tuple(_in_run(found[place]) for place in places) in self._runs:
                 yield Match(places[0], places[-1] + 1, PART, rare=True)
+        for start, end in self._lists.spans(text, found):
+            yield Match(start, end, ANSWER, rare=True)
 
     def _near(self, written: Figure) -> Iterator[_Secret]:
         """The numbers that it is, or is a rounding of, or is within the tolerance of."""

@@ -8,6 +8,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?"
 _SCALES = {"%": -2, "percent": -2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _SCALES |= {"k": 3, "m": 6, "mn": 6, "bn": 9}
+_UNITS = "[kmc]m|[km]?g|lbs?|oz|ml|mi|ft|ms|min|h|hrs?|[kmgt]b|[km]?wh?|[kmg]?hz|usd|eur|gbp"
 _DATE = (
     rf"\d{{4}}-\d\d-\d\d|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
     rf"|\d\d?(?:st|nd|rd|th)? {_MONTH},? \d{{4}}"
@@ -16,7 +17,7 @@ _TOKEN = re.compile(
     rf"(?P<date>{_DATE})(?!\d)"
     r"|(?P<digits>(?:[1-9]\d{0,2}(?:[,_\u00a0\u202f]\d{3}){1,6}(?!\d)|[1-9]\d{0,29}|0)"
     r"(?:\.\d{1,30})?|(?<![\w.])\.\d{1,30})"
-    rf"(?: ?(?P<scale>%|(?:{'|'.join(list(_SCALES)[1:])})s?\b)|(?![^\W_]))"
+    rf"(?: ?(?P<scale>%|(?:{'|'.join(list(_SCALES)[1:])})s?\b)|(?![^\W_])|(?=(?:{_UNITS})\b))"
     r"|[^\W_]+",
     re.IGNORECASE,
 )

@@ -1,7 +1,7 @@
 """Find tasks' answers and ids in a built skill.
 
 What is too rare to be chance counts wherever it stands. What any prose might hold, such as `2`,
-`yes` or a year, counts only after a cue or beside its task's question.
+`yes` or a year, counts only after a cue, beside its task's question, or among other answers.
 """
 
 import re
