@@ -8,6 +8,9 @@ from pathlib import Path
 
 from skilltax.records import File, InputError, limits
 from skilltax.skills import withheld
+from skilltax.skills.grading import Grading, grading_of
+from skilltax.skills.references import is_script
+from skilltax.skills.uses import Uses
 
 
 def real(path: Path) -> Path:
@@ -64,11 +67,16 @@ class Walk:
             )
         first = self._read(skill_file, folder)
         paths = [path for path in self._files(folder, folder, ()) if path != skill_file]
-        answers = self._answers(paths, skill_file)
+        grading = self._grading(paths, folder)
+        paths = sorted({*paths, *self._needed(grading, folder)})
+        answers = self._answers(paths, folder, grading.private)
         for path in sorted(answers):
             if os.fsencode(path.relative_to(folder)) in first.data:
                 self.warn("left out an eval file that its SKILL.md mentions", path)
         kept = [path for path in paths if path not in answers]
+        for path in sorted(map(folder.joinpath, grading.shared)):
+            if path in kept:
+                self.warn("installed a file that both the skill and its validators use", path)
         if any(path.name == "SKILL.md" for path in kept):
             self.warn("holds other skills, which count as its files", folder)
         return (first, *(self._read(path, folder) for path in kept))
@@ -116,26 +124,45 @@ class Walk:
             return "a link to something that is never installed"
         return None
 
-    def _answers(self, paths: list[Path], skill_file: Path) -> set[Path]:
+    def _answers(self, paths: list[Path], skill: Path, graders: Collection[str]) -> set[Path]:
         """The evals among a skill's files, their graders and results, and links to those."""
-        skill = skill_file.parent
         found = {
             path
             for path in paths
             if withheld.holds_answers(path) or withheld.is_result(path.relative_to(skill).parts[0])
         }
-        # An eval.yaml names graders even when it is excluded as the task file.
-        for folder in {skill, *(path.parent for path in paths)}:
-            for eval_file in filter(Path.is_file, map(folder.joinpath, withheld.EVAL_FILES)):
-                data = self._read(eval_file, folder).data
-                grades = withheld.grader_test(data, self.source(eval_file))
-                found |= {
-                    path
-                    for path in paths
-                    if folder in path.parents and grades(path.relative_to(folder).as_posix())
-                }
-        targets = {real(path) for path in found}
+        targets = {real(path) for path in (*found, *map(skill.joinpath, graders))}
         return {path for path in paths if real(path) in targets}
+
+    def _grading(self, paths: list[Path], skill: Path) -> Grading:
+        """Evals name graders even when they are excluded as the task file."""
+        folders = {skill, *(path.parent for path in paths)}
+        folders |= {p for p in skill.iterdir() if withheld.is_evals_folder(p.name) and p.is_dir()}
+        files = (path for folder in sorted(folders) for path in folder.iterdir())
+        evals = [
+            (path.relative_to(skill).as_posix(), self._said_in(path))
+            for path in files
+            if path.name.lower() in withheld.EVAL_FILES and path.is_file()
+        ]
+        home = real(skill)
+        excluded = [p.relative_to(home).as_posix() for p in self._exclude if home in p.parents]
+        if not (excluded or any(said.commands for _, said in evals)):
+            return Grading(set(), set())
+        uses = Uses(skill, (path.relative_to(skill).as_posix() for path in paths))
+        return grading_of(uses, evals, uses.files.intersection(excluded))
+
+    def _said_in(self, eval_file: Path) -> withheld.Said:
+        with eval_file.open("rb") as stream:
+            return withheld.said_in(stream.read(limits.TASK_FILE_BYTES), self.source(eval_file))
+
+    def _needed(self, grading: Grading, skill: Path) -> Iterator[Path]:
+        """Modules excluded because only validators use them today, which this version uses too."""
+        for name in filter(is_script, grading.shared):
+            path = skill / name
+            steps = [step for step in path.parents if skill in step.parents]
+            hidden = any(withheld.holds_answers(step) or self._excluded(step) for step in steps)
+            if real(path) in self._exclude and not hidden and not self._unfit(path, skill):
+                yield path
 
     def _list(self, folder: Path) -> list[Path]:
         if len(folder.parts) - len(self.root.parts) > limits.NESTING_DEPTH:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
-from skilltax.reading.documents import parse_yaml
+from skilltax.reading.documents import parse_json, parse_yaml
 from skilltax.reading.text import decode
 from skilltax.records import InputError
 
-EVAL_FILES = ("eval.yaml", "eval.yml")
+EVAL_FILES = ("evals.json", "eval.yaml", "eval.yml")
 
 _NOISE = re.compile(
     r"\.(git|hg|svn|jj|venv|tox|nox|idea|vscode|hypothesis|ipynb_checkpoints|ds_store)"
@@ -26,6 +27,18 @@ _RESULTS = re.compile(
     r"(benchmark|grading|timing|feedback)\.json|benchmark\.md|iteration-\d+", re.IGNORECASE
 )
 _SECRETS = re.compile(r"\.env(\.(?!example$|sample$|template$).*)?", re.IGNORECASE)
+_PROMPTS = ("prompt", "question", "query")
+
+
+class Said(NamedTuple):
+    """The text of an evals file, by who gets it."""
+
+    commands: str
+    prompts: str = ""
+
+
+def is_evals_folder(name: str) -> bool:
+    return name.lower() in ("evals", ".evals")
 
 
 def is_secret(name: str) -> bool:
@@ -64,13 +77,22 @@ def is_result(name: str) -> bool:
     return bool(_RESULTS.fullmatch(name))
 
 
-def grader_test(eval_file: bytes, source: str) -> Callable[[str], bool]:
-    """Whether an eval.yaml grades with a file, given by its path from the eval.yaml's folder."""
-    text = decode(eval_file, source)
+def said_in(eval_file: bytes, source: str) -> Said:
+    """In any dialect. waza's eval.yaml has other keys in the place of `validators`."""
+    is_json = source.lower().endswith(".json")
+    text = eval_file.decode(errors="replace")
     try:
-        commands = " ".join(_commands(parse_yaml(text, source, duplicates="last")))
-    except InputError:
-        commands = text  # any file that it mentions may be a grader
+        text = decode(eval_file, source)
+        read = parse_json(text, source) if is_json else parse_yaml(text, source, duplicates="last")
+    except InputError:  # any file that it mentions may be a grader
+        return Said(text if not is_json or "validators" in text.lower() else "")
+    grading = ("validators",) if is_json else ("validators", "graders", "tasks")
+    commands = _under(read, grading, but=("label", *_PROMPTS))
+    return Said("\n".join(commands), "\n".join(_under(read, _PROMPTS)))
+
+
+def grader_test(commands: str) -> Callable[[str], bool]:
+    """Whether the commands name a file, given by its path from the folder of their evals."""
     words = {word.removeprefix("./") for word in re.findall(r"[\w./*+@-]+", commands)}
     words |= set(re.findall(r'"([^"]+)"', commands)) | set(re.findall(r"'([^']+)'", commands))
     words |= {f"{name.replace('.', '/')}.py" for name in re.findall(r"-m +([\w.]+)", commands)}
@@ -87,16 +109,17 @@ def _is_named(path: str, words: Collection[str]) -> bool:
     )
 
 
-def _commands(node: object, grading: bool = False) -> Iterator[str]:
-    """The text under `validators`, and under the keys that waza's eval.yaml has in its place."""
+def _under(
+    node: object, keys: Collection[str], but: Collection[str] = (), inside: bool = False
+) -> Iterator[str]:
     if isinstance(node, dict):
         for key, value in node.items():
-            if key != "label":
-                yield from _commands(value, grading or key in ("validators", "graders", "tasks"))
+            if (name := str(key).lower()) not in but:
+                yield from _under(value, keys, but, inside or name in keys)
     elif isinstance(node, list):
         for item in node:
-            yield from _commands(item, grading)
-    elif grading and isinstance(node, str):
+            yield from _under(item, keys, but, inside)
+    elif inside and isinstance(node, str):
         yield node
 
 

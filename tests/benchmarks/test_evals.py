@@ -175,7 +175,7 @@ def test_each_dialect_looks_in_its_own_folder_first(tmp_path):
 def test_validators_run_with_scripts_that_the_agent_never_gets(tmp_path):
     skill = write_skill(tmp_path, "greeter")
     put(skill, "README.md", "The skill's own.")
-    put(skill, "scripts/words.py", "HELLO = 'hi'")
+    words = put(skill, "scripts/words.py", "HELLO = 'hi'")
     grade = "import sys, words\nsys.exit(open('response.txt').read() != words.HELLO)"
     script = put(skill, "scripts/grade.py", grade)
     text = """cases:
@@ -191,7 +191,7 @@ def test_validators_run_with_scripts_that_the_agent_never_gets(tmp_path):
     evals = find_evals([skill])
     task, both = evals.tasks
     assert [(file.path, file.data) for file in task.files] == [("in/note.txt", b"Ada")]
-    assert evals.private == (path, script)
+    assert evals.private == (path, script, words)
     installed = read_library(skill, evals.private).skills[0].files
     assert "scripts/grade.py" not in {file.path for file in installed}
     aids = SimpleNamespace(sandbox=NoSandbox())

@@ -2,16 +2,21 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from skilltax.benchmarks.evals.dialects import Case
 from skilltax.benchmarks.task_inputs import Inputs
-from skilltax.reading.text import quoted
+from skilltax.reading.text import quoted, read_bytes
 from skilltax.records import File, InputError
+from skilltax.records.limits import TASK_FILE_BYTES
+from skilltax.skills.grading import Grading, grading_of
+from skilltax.skills.references import of_text
+from skilltax.skills.uses import Uses
 from skilltax.skills.walk import real
-from skilltax.skills.withheld import is_noise_name
+from skilltax.skills.withheld import is_noise_name, said_in
 
 _STORE = re.compile(r"^(?:evals/)?(?:files/|fixtures/)?")
 """Where authors keep inputs, which means nothing to the agent."""
@@ -36,8 +41,10 @@ class CaseFiles:
         in_evals = self._beside.name.lower() == "evals"
         self.skill = self._beside.parent if in_evals else self._beside
         self.scripts: dict[Path, None] = {}
-        """The files that validators have named so far."""
+        """The files that validators have named so far, and those that only they use."""
         self._inputs = Inputs(evals_file)
+        self._evals_file = evals_file.absolute()
+        self._uses = Uses(self.skill)
 
     def workspace(self, case: Case) -> tuple[tuple[File, ...], list[str]]:
         """The agent's files, and the paths of the inputs that the prompt does not mention."""
@@ -57,12 +64,14 @@ class CaseFiles:
         known = "\n".join([case.prompt, *(file.path for file in workspace), *case.setup_commands])
         roots = (self._beside, self.skill)
         files, absent = [], []
+        run: dict[str, Path] = {}
         for name in dict.fromkeys(_RUN.findall(commands) + _STAGED.findall(commands)):
             # A file that the task names is the agent's work, which ours must not replace.
             if _mentions(name, known):
                 continue
             if source := self._find(name, roots):
                 self.scripts[source] = None
+                run[name] = source
                 files += self._read(source, name)
             elif not _mentions(posixpath.basename(name), known):
                 absent.append(name)
@@ -70,7 +79,43 @@ class CaseFiles:
         folder = self._find("scripts", roots) if _SCRIPTS.search(commands) else None
         if folder and folder.is_dir() and any(folder.iterdir()):
             files += [f for f in self._read(folder, "scripts") if not _mentions(f.path, known)]
+        taken = {file.path for file in files}
+        for place, path in self._used(run, commands):
+            if _mentions(place, known):
+                continue
+            if place not in taken:
+                taken.add(place)
+                files += self._read(self.skill / path, place)
+            if path in self._grading.private:
+                self.scripts[self.skill / path] = None
         return _distinct(files)
+
+    def _used(self, run: Mapping[str, Path], commands: str) -> Iterator[tuple[str, str]]:
+        """What the commands and scripts load or open: its place in the workspace and the skill."""
+        uses = self._uses
+        words = of_text(commands).names
+        named = {path for path in words & uses.files if "/" in path or uses.is_script(path)}
+        if "pytest" in words or "unittest" in words:
+            folders = tuple(f"{word.rstrip('/')}/" for word in words)
+            named |= {path for path in uses.files if path.startswith(folders)}
+        for name, source in run.items():
+            path = source.relative_to(self.skill).as_posix()
+            moved = path.removesuffix(name)  # `evals/`, for a script that is named from there
+            inner = {file for file in uses.files if f"{file}/".startswith(f"{path}/")}
+            for used in sorted(uses.by_validators(inner, commands) - inner):
+                yield from self._placed(used.removeprefix(moved), used)
+        for used in sorted(uses.by_validators(named, commands)):
+            yield from self._placed(used, used)
+
+    def _placed(self, place: str, path: str) -> Iterator[tuple[str, str]]:
+        """Data at the top that the skill speaks of too is likely what the agent is to write."""
+        if "/" in place or self._uses.is_script(path) or path not in self._grading.shared:
+            yield place, path
+
+    @cached_property
+    def _grading(self) -> Grading:
+        said = said_in(read_bytes(self._evals_file, TASK_FILE_BYTES), str(self._evals_file))
+        return grading_of(self._uses, [(self._evals_file.relative_to(self.skill).as_posix(), said)])
 
     def _find(self, name: str, roots: Iterable[Path]) -> Path | None:
         """Evals come with other people's skills, so they may not reach outside the skill."""
