@@ -2,6 +2,7 @@
 
 - The agent's own work ended badly: the trial fails, with the status `limit`.
 - There is evidence that the fault lay outside it: the trial is an `error`, and runs again.
+- The agent crashed: it runs once more, and fails if it crashes again (`running.crashes`).
 - No trial could succeed: the `error` is `fatal`, and stops the run.
 
 A provider's error is read by its code first, then by its status, and only then by its wording,
@@ -27,6 +28,9 @@ AGENTS_OWN: tuple[Kind, ...] = ("overflow", "refusal", "malformed", "rejected")
 
 IN_STREAM = 200
 """The status of an error that arrives inside a reply."""
+
+TEMPORARY_FAILURE = 75
+"""The exit code, `EX_TEMPFAIL`, by which a program says that the fault lay outside the work."""
 
 _DETAIL_CHARS = 1000
 _LONGEST_RATE_LIMIT_SEC = 3600
@@ -149,7 +153,14 @@ def limit(detail: str) -> Outcome:
     return Outcome(status="limit", detail=detail[:_DETAIL_CHARS])
 
 
+def exit_ending(code: int, detail: str) -> Outcome:
+    """Return the end of a trial whose agent exited with a code other than 0."""
+    fault: Literal["passing", "crash"] = "passing" if code == TEMPORARY_FAILURE else "crash"
+    return Outcome(status="error", detail=detail, fault=fault)
+
+
 FINISHED = Outcome()
+OVER_BUDGET = Outcome(status="error", detail="The study's budget ran out.", fault="budget")
 CUT_SHORT = Outcome(status="error", detail="The transcript stops before the agent finished.")
 OUTPUT_CAP = limit("The reply reached the model's cap on output tokens.")
 REFUSED = limit("The model refused the request.")

@@ -3,3 +3,4 @@ _target_: skilltax.sandbox.none.NoSandbox
 memory_mb: 4096  # resident memory of the agent and its children
 disk_mb: 10240  # what it may write to its workspace and HOME
 packages: []  # pip requirements for the agent's Python, which always has openpyxl
+processes: 512

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from skilltax.benchmarks.held_skills import without_skills
 from skilltax.records import Benchmark, InputError, Task, TaskSet, digest, suggest
 
 _QUIET_SEC = 2.0
@@ -35,6 +36,8 @@ class Selection:
     """Run only this many tasks. A larger sample holds every smaller one."""
     sample_seed: int = 0
     """Draws the sample."""
+    without_skills: Names = None
+    """Skills to take out of the tasks' own files. A sweep adds those that it tests."""
 
 
 def selected(benchmark: Benchmark, selection: Selection, say: Callable[[str], None]) -> TaskSet:
@@ -60,7 +63,8 @@ def selected(benchmark: Benchmark, selection: Selection, say: Callable[[str], No
         faults = "".join(f" {task}: {why}" for task, why in list(left_out.items())[:3])
         raise InputError(f"No task of {name} is left to run. Widen benchmark.ids or .tags.{faults}")
     kept.sort(key=lambda task: order[task.id])
-    return replace(loaded, name=name, tasks=tuple(kept), left_out=left_out)
+    chosen = replace(loaded, name=name, tasks=tuple(kept), left_out=left_out)
+    return without_skills(chosen, selection.without_skills or ())[0]
 
 
 def _vetted(

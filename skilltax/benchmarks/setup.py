@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from skilltax.records import File, Folder, InputError, Task, digest
 from skilltax.records.places import cache_folder
 from skilltax.sandbox import online, python
 from skilltax.sandbox.building import build_once
+from skilltax.sandbox.fingerprints import folder_digest
 
 TIMEOUT_SEC = 1800
 """For each command."""
@@ -59,7 +61,20 @@ def _made(recipe: _Recipe) -> Folder:
     # A virtual environment names its interpreter and its own path.
     name = digest(recipe.content, online.wrapped(), str(python.interpreter()))
     source = build_once(cache_folder() / "setups" / name, lambda draft: _run(recipe, draft))
-    return Folder(".", source, recipe.content, writable=True)
+    return Folder(".", source, recipe.content, writable=True, produced=_produced(source))
+
+
+def _produced(workspace: Path) -> str:
+    """Kept beside the workspace, under its inode and time, since reading it whole is slow."""
+    status = workspace.stat()
+    note = workspace.with_name(f".{workspace.name}.{status.st_ino}.{status.st_ctime_ns}")
+    with suppress(OSError):
+        if known := note.read_text():
+            return known
+    found = folder_digest(workspace)
+    with suppress(OSError):
+        note.write_text(found)
+    return found
 
 
 def _exported(commit: Commit) -> Folder:

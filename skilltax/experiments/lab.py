@@ -1,19 +1,22 @@
 """Ask for trials round after round, through the same runner as a sweep."""
 
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from skilltax.records import Arm, Task, Usage
+import polars as pl
+
+from skilltax.records import Arm, Task
 from skilltax.running import preflight, runner
-from skilltax.running.backlog import SPENDING, Backlog, backlog_from
+from skilltax.running.backlog import STANDING, Backlog, backlog_from
 from skilltax.running.executors import Executor, Pool
 from skilltax.running.grading import Work
 from skilltax.running.progress import say
 from skilltax.running.trials import Stack, Trial
+from skilltax.study.current import PENDING
 from skilltax.study.store import StudyWriter
 from skilltax.study.table import Follower
 
@@ -94,9 +97,8 @@ class Case:
 
 @dataclass
 class Account:
-    """What one command has asked for so far. Its budget covers all of it."""
+    """What one command has asked for so far."""
 
-    spent: list[tuple[str, Usage]] = field(default_factory=list)
     trials: Counter[str] = field(default_factory=Counter)
     """By stream, stored ones included."""
     ran: int = 0
@@ -116,7 +118,7 @@ class Lab:
         self._known: dict[str, Result] = {}
         self._endings: dict[str, Ending] = {}
         self._prepared: set[str] = set()
-        self._trials = Follower(study.trials, [*SPENDING, "reply", "detail"])
+        self._trials = Follower(study.trials, [*STANDING, "reply", "detail", "stored_files"])
         self._grades = Follower(study.grades, ["passed", "failed", "detail"])
 
     def results(self, trials: Sequence[Trial]) -> list[Result]:
@@ -141,7 +143,7 @@ class Lab:
 
     def backlog(self, trials: Sequence[Trial]) -> Backlog:
         """What asking for these would run."""
-        return self._backlog(trials, self._retry)
+        return backlog_from(self._trials.rows([t.key for t in trials]), trials, self._retry)
 
     def ending(self, key: str) -> Ending:
         """Of a trial whose result has a reply."""
@@ -161,23 +163,18 @@ class Lab:
         ungraded = [] if account.stopped else self._read(kept)
         if backlog.to_run or ungraded:
             self._prepare({trial.stack.name for trial in backlog.to_run}, ungraded)
-            owed = Backlog(backlog.to_run, backlog.spent, elsewhere=account.spent)
-            summary = runner.run(self.study, owed, ungraded, self._rules, last_line=False)
+            summary = runner.run(self.study, backlog, ungraded, self._rules, last_line=False)
             account.ran += summary.tally.finished
             account.errors += [summary.tally.first_error] * summary.tally.errors
             account.stopped = summary.stopped
-            backlog = self._backlog(trials, ("error",))
         self._read(trials, errors_too=True)
-        account.spent += backlog.spent
         account.trials.update(trial.stream for trial in trials if trial.key in self._known)
-
-    def _backlog(self, trials: Sequence[Trial], retry: Collection[str]) -> Backlog:
-        return backlog_from(self._trials.rows([trial.key for trial in trials]), trials, retry)
 
     def _read(self, trials: Sequence[Trial], *, errors_too: bool = False) -> list[Work]:
         """Note the stored results, and give the finished trials that lack today's grade."""
         keys = [trial.key for trial in trials]
-        rows = self._trials.rows(keys).select("key", "status", "reply", "detail")
+        rows = self._trials.rows(keys).filter(pl.col("status") != PENDING)
+        rows = rows.select("key", "status", "reply", "detail", "stored_files")
         stored = {key: rest for key, *rest in rows.iter_rows()}
         graded = self._grades.rows(keys)
         graded = graded.filter(~graded["failed"])
@@ -189,11 +186,12 @@ class Lab:
         for trial in trials:
             if trial.key not in stored:
                 continue
-            status, reply, detail = stored[trial.key]
+            status, reply, detail, files = stored[trial.key]
             grade = trial.key, self._rules.grading.digest(trial.task.rubric)
             if status == "graded" and grade not in grades:
+                simulated = trial.stack.pin.simulated
                 ungraded.append(
-                    Work(trial.key, trial.benchmark, trial.task, reply, trial.stack.pin.simulated)
+                    Work(trial.key, trial.benchmark, trial.task, reply, simulated, files)
                 )
             elif status != "error":
                 passed, verdict = grades.get(grade, (None, ""))
@@ -226,7 +224,9 @@ def opened(
     study: StudyWriter, rules: runner.Rules, account: Account, cases: Sequence[Case]
 ) -> Iterator[Lab]:
     with ExitStack() as started:
-        yield Lab(study, replace(rules, executor=_Kept(rules.executor, started)), account, cases)
+        controls = {case.control.digest for case in cases}
+        rules = replace(rules, executor=_Kept(rules.executor, started), controls=controls)
+        yield Lab(study, rules, account, cases)
 
 
 @dataclass

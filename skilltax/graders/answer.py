@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import ClassVar
 
 from skilltax.graders.presentation import BOX, shown, typeset, unboxed, without_courtesies
 from skilltax.reading.number import parse_expected, parse_number
@@ -42,6 +43,8 @@ _OTHER_AMOUNT = re.compile(
 
 @dataclass(frozen=True)
 class AnswerGrader:
+    reply_only: ClassVar[bool] = True
+
     @property
     def version(self) -> str:
         return "2"

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
 
 from skilltax.graders.changes import unified_diff
-from skilltax.graders.check_faults import imports_work, lacked_package, lacked_program, lacked_work
+from skilltax.graders.check_faults import imports_work, why_it_could_not_run
 from skilltax.reading.text import quoted
 from skilltax.records import (
     Aids,
@@ -22,6 +22,7 @@ from skilltax.records import (
     Task,
     limits,
 )
+from skilltax.records.wording import first_few
 
 REPLY_FILE = "response.txt"
 _VARIABLE_BYTES = 100 * limits.KB
@@ -54,7 +55,7 @@ def shell(command: str) -> list[str]:
 @dataclass(frozen=True)
 class CheckGrader:
     timeout_sec: float = 600
-    """For each check. A slower one leaves the trial ungraded."""
+    """For each check. A slower one fails."""
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout_sec < math.inf:
@@ -64,8 +65,8 @@ class CheckGrader:
 
     @property
     def version(self) -> str:
-        """Without the timeout, since a check that ran out of time is tried again anyway."""
-        return "2"
+        """A longer timeout grades again, since a check that ran out of time has failed."""
+        return f"3, {self.timeout_sec:g} s"
 
     def needs(self, rubric: Rubric) -> set[str]:
         return {"sandbox"}
@@ -78,20 +79,24 @@ class CheckGrader:
         files = _laid(task, outcome, File(REPLY_FILE, reply))
         grades = []
         with aids.sandbox.open(files, task.folders, outcome.deleted) as box:
+            refused = box.restore(outcome.layout, [file.path for file in task.rubric.files])
+            env["RESPONSE_FILE"] = (
+                f"{box.install('.reply', [File(REPLY_FILE, reply)])}/{REPLY_FILE}"
+            )
             if imports_work(task, files):
                 env["PYTHONPATH"] = box.workspace
             for check in checks:
                 if not fits and "RESPONSE_TEXT" in check.command:
-                    why = f"cannot hold so long a reply in RESPONSE_TEXT. Read {REPLY_FILE}."
+                    why = "cannot hold so long a reply in RESPONSE_TEXT. Read $RESPONSE_FILE."
                     grades.append(Grade(None, detail=f"{_name(check)} {why}"))
                     continue
                 argv = shell(check.command)
                 ended = box.run(argv, stdin="", env=env, timeout_sec=self.timeout_sec)
-                grades.append(self._judged(check, ended, task, outcome, files))
+                grades.append(self._judged(check, ended, task, outcome))
         grade = _combined(grades)
-        if grade.passed is False and len(outcome.outputs) >= limits.OUTPUT_FILES:
-            why = f"only {limits.OUTPUT_FILES:,} of the agent's files were kept"
-            grade = Grade(None, detail=f"{grade.detail}, but {why}")
+        if grade.passed is False and refused:
+            why = f"links to hidden files or the host were left out: {first_few(refused, 3)}"
+            grade = replace(grade, detail=f"{grade.detail}; {why}")
         data: dict[str, object] = {
             "checks": [
                 {"check": check.label or check.command, "passed": one.passed, **one.data}
@@ -102,9 +107,7 @@ class CheckGrader:
             data["diff"] = unified_diff(task, outcome)
         return replace(grade, data=data)
 
-    def _judged(
-        self, check: Check, ended: Exit, task: Task, outcome: Outcome, files: Sequence[File]
-    ) -> Grade:
+    def _judged(self, check: Check, ended: Exit, task: Task, outcome: Outcome) -> Grade:
         stdout, stderr = (
             stream.decode(errors="replace").strip()[-_RECORD_CHARS:]
             for stream in (ended.stdout, ended.stderr)
@@ -118,42 +121,35 @@ class CheckGrader:
         def broken(why: str) -> Grade:
             return Grade(None, detail=f"{_name(check)} {why}", data=data, failed=True)
 
-        if ended.limit == "time":
-            return broken(f"ran for over {self.timeout_sec:g} s")
-        if ended.limit:
-            return broken(f"went over the {ended.limit} limit")
         said = (stderr or stdout).rpartition("\n")[2][:200]
         ending = f"exited with code {ended.code}{': ' if said else ''}{said}"
-        passed = ended.code == check.expect_exit_code
-        printed = "" if passed else f"{stdout}\n{stderr}"
-        if module := lacked_package(task, outcome, printed):
-            return broken(
-                f"needs {module}, which its Python lacks. Add it to sandbox.packages, or to the "
-                "task's setup."
-            )
-        if program := lacked_program(task, outcome, printed):
-            return broken(f"runs {quoted(program)}, which the sandbox lacks. Install it.")
-        if not passed and ended.code not in (0, 1) and not lacked_work(task, files, printed):
-            return broken(ending)
-        stated = _stated_score(stdout)
+        if ended.limit == "time":
+            ending = f"ran for over {self.timeout_sec:g} s"
+        elif ended.limit:
+            ending = f"went over the {ended.limit} limit"
+        passed = ended.code == check.expect_exit_code and not ended.limit
+        printed = f"{stdout}\n{stderr}"
+        if not passed and (why := why_it_could_not_run(task, outcome, ended.code, printed)):
+            return broken(why)
+        stated = None if ended.limit else _stated_score(stdout)
         score = float(passed) if stated is None else _share(stated)
-        if score is None:
+        if score is None and passed:
             return broken(f"gave the score {quoted(stated)}, which is not a number from 0 to 1")
         detail = f"{_name(check)} {'passed' if passed else ending}"
-        return Grade(passed, score, detail, data=data)
+        return Grade(passed, score or 0.0, detail, data=data)
 
 
 def _laid(task: Task, outcome: Outcome, reply: File) -> list[File]:
     """In order: a later file takes the place of whatever is in its way."""
-    ours = [reply, *task.rubric.files]
-    taken = {file.path for file in ours}
+    taken = {file.path for file in task.rubric.files}
     left = {file.path: file for file in task.files if file.path not in outcome.deleted}
+    left[reply.path] = reply  # unless the agent wrote a file of that name
     for file in outcome.outputs:
         path = PurePosixPath(file.path)
         if not path.is_absolute() and ".." not in path.parts:
             left.pop(file.path, None)
             left[file.path] = file
-    return [*(file for file in left.values() if file.path not in taken), *ours]
+    return [*(file for file in left.values() if file.path not in taken), *task.rubric.files]
 
 
 def _stated_score(stdout: str) -> str | None:
@@ -183,13 +179,13 @@ def _share(text: str) -> float | None:
 
 
 def _combined(grades: Sequence[Grade]) -> Grade:
-    """One check that could not tell leaves the task ungraded, since its score is unknown."""
-    if unknown := [grade for grade in grades if grade.passed is None]:
+    """One failed check fails the task. Otherwise one that could not run leaves it ungraded."""
+    wrong = [grade.detail for grade in grades if grade.passed is False]
+    if not wrong and (unknown := [grade for grade in grades if grade.passed is None]):
         return Grade(None, detail=unknown[0].detail, failed=any(g.failed for g in unknown))
-    score = sum(grade.score or 0 for grade in grades) / len(grades)
-    wrong = [grade.detail for grade in grades if not grade.passed]
+    scores = [grade.score for grade in grades if grade.score is not None]
     right = grades[0].detail if len(grades) == 1 else f"all {len(grades)} checks passed"
-    return Grade(not wrong, score, "; ".join(wrong) or right)
+    return Grade(not wrong, sum(scores) / len(scores), "; ".join(wrong) or right)
 
 
 def _name(check: Check) -> str:

@@ -1,26 +1,56 @@
 """Tell a check that cannot start from one that finds the agent's work wanting.
 
-Both end with code 1 and a missing module or file. The check is blamed only on evidence, since
-calling a real failure unknown would hide it: it names a program or a well-known package itself,
-and the task never asks for that.
+The check is blamed only on evidence, since calling a real failure unknown would hide it. It must
+itself name what was lacking, and the task must never ask the agent for that.
 """
 
 import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 from typing import Any
 
+from skilltax.faults import TEMPORARY_FAILURE
 from skilltax.graders.check_needs import PACKAGES, Needs, needs_of
+from skilltax.reading.text import quoted
 from skilltax.records import File, Outcome, Task, limits
 
 _NO_MODULE = re.compile(r"(?m)(?:ModuleNotFoundError|python[\d.]*): No module named '?(\w+)'?$")
 _NO_PROGRAM = re.compile(r"(?m)^.{0,200}?\d: (\w[\w.+-]{0,60}): (?:command )?not found$")
-_NO_FILE = re.compile(r"(?m)^.{0,500}No such file.{0,500}$")
+_NO_INTERPRETER = re.compile(
+    r"(?m)(?:env: \W{0,3}|: )([\w./+-]{1,200})\W{0,3}: (?:bad interpreter|cannot execute: required"
+    r"|(?<=['\u2019]: )No such file or directory$)"
+)
+_SHELL_SYNTAX = re.compile(r"(?m)^([^:\n]{1,200}): (?:-c: )?(?:line )?\d+: [Ss]yntax error")
+_NO_NETWORK = re.compile(
+    r"Temporary failure (?:in name resolution|resolving)|Could not resolve host|EAI_AGAIN"
+    r"|Network is unreachable|dns error|Name or service not known"
+)
+_INSTALLS = re.compile(
+    r"\b(?:pip3?|npm|apt|apt-get|conda)\b[^\n;&|]{0,20}\binstall(?: +-[a-z-]{2,}| +-[qyU])* +\w"
+    r"|\b(?:uvx|npx) |\b(?:curl|wget)\b[^\n;&|]*https://"
+)
 _TOLD_BYTES = 100 * limits.KB
 """An input up to this size may be where the task asks for a file."""
 
 
-def lacked_package(task: Task, outcome: Outcome, printed: str) -> str | None:
+def why_it_could_not_run(task: Task, outcome: Outcome, code: int, printed: str) -> str | None:
+    """Return the evidence that a check which did not pass was itself at fault, as a phrase."""
+    if code == TEMPORARY_FAILURE:
+        return f"exited with code {code}, which asks to be run again"
+    if module := _lacked_package(task, outcome, printed):
+        return (
+            f"needs {module}, which its Python lacks. Add it to sandbox.packages, or to the "
+            "task's setup."
+        )
+    if program := _lacked_program(task, outcome, printed) or _lacked_interpreter(task, printed):
+        return f"cannot start {quoted(program)} in the sandbox. Install what it needs."
+    if _lacked_network(task, printed):
+        return "needs the network to install something. Move that to the task's setup."
+    if _own_syntax_error(task, printed):
+        return "has a syntax error of its own. Correct it."
+    return None
+
+
+def _lacked_package(task: Task, outcome: Outcome, printed: str) -> str | None:
     """The package for want of which a check failed, if the check itself asks for it."""
     for module in map(str, _NO_MODULE.findall(printed)):
         if module in PACKAGES and module in needs_of_task(task).modules:
@@ -30,7 +60,7 @@ def lacked_package(task: Task, outcome: Outcome, printed: str) -> str | None:
     return None
 
 
-def lacked_program(task: Task, outcome: Outcome, printed: str) -> str | None:
+def _lacked_program(task: Task, outcome: Outcome, printed: str) -> str | None:
     """The program for want of which a check failed, if the check names it and has no fallback."""
     for program in map(str, _NO_PROGRAM.findall(printed)):
         text = _text_of_checks(task)
@@ -42,13 +72,27 @@ def lacked_program(task: Task, outcome: Outcome, printed: str) -> str | None:
     return None
 
 
-def lacked_work(task: Task, files: Sequence[File], printed: str) -> bool:
-    """Whether a check missed a file that the task asks for, and that the agent did not leave."""
-    names = {f"{module}.py" for module in _NO_MODULE.findall(printed)}
-    for line in _NO_FILE.findall(printed):
-        names.update(re.findall(r"[\w-]+(?:\.\w+)+", line))
-    left = {PurePosixPath(file.path).name for file in files}
-    return any(told(task, name) for name in names - left)
+def _lacked_network(task: Task, printed: str) -> bool:
+    """Whether the check fetches packages of its own choosing, which no sandbox lets it."""
+    return bool(_NO_NETWORK.search(printed) and _INSTALLS.search(_text_of_checks(task)))
+
+
+def _lacked_interpreter(task: Task, printed: str) -> str | None:
+    """The interpreter that one of the check's own scripts names in its first line, if absent."""
+    firsts = [file.data.partition(b"\n")[0] for file in task.rubric.files if file.data[:2] == b"#!"]
+    for name in map(str, _NO_INTERPRETER.findall(printed)):
+        own = any(file.path.endswith(name.removeprefix("./")) for file in task.rubric.files)
+        if own or any(
+            name.encode() in line.split() or line.endswith(name.encode()) for line in firsts
+        ):
+            return name
+    return None
+
+
+def _own_syntax_error(task: Task, printed: str) -> bool:
+    """Whether the shell could not read the check's command, or one of its own scripts."""
+    own = {"check", *(file.path for file in task.rubric.files)}
+    return any(name.removeprefix("./") in own for name in _SHELL_SYNTAX.findall(printed))
 
 
 def imports_work(task: Task, files: Sequence[File]) -> bool:

@@ -10,6 +10,7 @@ from string import Template
 from pydantic import BaseModel, StrictBool
 
 from skilltax.graders.check import CheckGrader
+from skilltax.graders.linked_files import with_linked_files
 from skilltax.reading.replies import marked_in
 from skilltax.reading.text import decode, quoted
 from skilltax.records import Aids, File, Grade, InputError, Outcome, Rubric, Task, ToolCall, digest
@@ -101,7 +102,7 @@ class JudgeGrader:
     @property
     def version(self) -> str:
         settings = float(self.repeat), self.attempts, self.inline_chars
-        return digest(1, _template(), settings, CheckGrader().version)
+        return digest(1, _template(), settings, CheckGrader(self.check_timeout_sec).version)
 
     def needs(self, rubric: Rubric) -> set[str]:
         return {"judge"} if rubric.spec.get("check") is None else {"judge", "sandbox"}
@@ -152,7 +153,7 @@ class JudgeGrader:
         replies = []
         for seed in range(first_seed, first_seed + self.attempts):
             answer = aids.ask(question.prompt, question.files, seed)
-            if answer.status in ("error", "invalid"):
+            if answer.status != "graded":
                 raise _NoReply(f"the judge could not run: {answer.detail}")
             if verdicts := _verdicts(answer.reply, question):
                 return verdicts
@@ -185,7 +186,10 @@ def _template() -> str:
 
 def _question(task: Task, outcome: Outcome, room: int) -> _Question:
     spec = task.rubric.spec
-    inputs, outputs = _filed("inputs", task.files), _filed("outputs", outcome.outputs)
+    inputs = _filed("inputs", task.files)
+    outputs = _filed("outputs", with_linked_files(task, outcome))
+    links = [f"{name} -> {target}" for name, target in outcome.layout.links.items()]
+    others = "\n".join(sorted([*links, *(f"{name}/" for name in outcome.layout.folders)]))
     reply = _SKILLS_PATH.sub("", outcome.reply).strip()
     calls = list(filter(None, map(_blind, outcome.trace.tool_calls)))
     files = [*inputs, *outputs]
@@ -201,6 +205,8 @@ def _question(task: Task, outcome: Outcome, room: int) -> _Question:
         "deleted files": _cut("\n".join(sorted(outcome.deleted)), room // 10),
         "reply": _cut(reply, room, "reply.txt") or "Empty.",
     }
+    if others:  # only then, so that every other prompt keeps its stored verdict
+        blocks["links and empty folders"] = _cut(_SKILLS_PATH.sub("", others), room // 10)
     mark = digest(blocks, spec["expectations"], [file.digest for file in files])[:16]
     prompt = Template(_template()).substitute(
         mark=mark,

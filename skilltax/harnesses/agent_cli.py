@@ -216,5 +216,7 @@ class CliHarness(ModelHarness):
         elif ended.limit:
             ending = faults.limit(f"The agent reached its {ended.limit} limit.")
             outcome = replace(outcome, status=ending.status, detail=ending.detail, fault=None)
+        if outcome.status == "error" and outcome.fault is None:
+            outcome = replace(outcome, fault="crash")
         stderr = b"\n--- stderr\n" + ended.stderr if ended.stderr.strip() else b""
         return replace(outcome, transcript=ended.stdout + stderr, outputs=outputs, deleted=deleted)

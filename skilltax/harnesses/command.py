@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
+from skilltax import faults
 from skilltax.harnesses.model_harness import ModelHarness, Seconds
 from skilltax.harnesses.npm import Release
 from skilltax.harnesses.programs import AgentProgram, locate
@@ -27,13 +28,13 @@ from skilltax.records import (
     Outcome,
     Pin,
     Sandbox,
-    Status,
     Trace,
+    digest,
     limits,
 )
 from skilltax.records.content import Parcel
 from skilltax.records.wire import Api, ModelRequest
-from skilltax.sandbox.environment import inheritable, redact
+from skilltax.sandbox.environment import blank, inheritable, is_secret, redact, secrets_in
 from skilltax.sandbox.program import Program, resolve, unlisted_modules
 from skilltax.traces.atif import from_atif
 
@@ -170,6 +171,14 @@ class CommandHarness(ModelHarness):
             return pin
         return Pin(version, self.model, unkeyed=(*pin.unkeyed, "max_turns"), price=pin.price)
 
+    def conditions(self, sandbox: Sandbox) -> str | None:
+        program, passed = self._setup.program, self._setup.passed
+        if set(self.env) - set(passed):
+            return None
+        values = {name: value for name, value in passed.items() if not is_secret(name, value)}
+        around = program.surroundings(isolated=sandbox.kind != "none") if program else None
+        return digest(super().conditions(sandbox), values, around)
+
     def prepare(self, arms: Sequence[Arm], sandbox: Sandbox) -> Sequence[str]:
         for name in self.env:
             if name not in self._setup.passed:
@@ -186,17 +195,10 @@ class CommandHarness(ModelHarness):
                 f"'stack.files=[{','.join([*self.files, *map(os.path.relpath, modules)])}]'."
             )
         return [
-            *(
-                f"Editing {path} reruns no trial, because the agent may be what writes it. "
-                "If it is part of the agent, list it in stack.files."
-                for path in program.data
-                if path not in program.sources
-            ),
-            *(
-                f"Editing {path} reruns no trial, though the agent imports it. "
-                "List it in stack.files."
-                for path in modules
-            ),
+            f"Editing {path} reruns no trial, because without a sandbox the agent may be what "
+            "writes it. If it is part of the agent, list it in stack.files."
+            for path in program.data
+            if path not in program.sources and sandbox.kind == "none"
         ]
 
     def parcel(self) -> Parcel:
@@ -216,7 +218,7 @@ class CommandHarness(ModelHarness):
     def run(self, job: Job, sandbox: Sandbox) -> Outcome:
         if self._setup.program and (edited := self._setup.program.edited()):
             detail = f"{edited} was edited during the sweep. Restore it, or start the sweep again."
-            return Outcome(status="error", detail=detail)
+            return Outcome(status="error", detail=detail, fault="fatal")
         if self.endpoint:
             return super().run(job, sandbox)
         outcome = self._work(job, sandbox, None, self.timeout_sec)
@@ -264,17 +266,16 @@ class CommandHarness(ModelHarness):
 
         keep = _FLOOD_BYTES if ended.limit == "output" else None
         stdout, stderr = self._redact(ended.stdout)[:keep], self._redact(ended.stderr)[:keep]
-        status, detail = self._status(replace(ended, stderr=stderr), isolated)
+        ending = self._ending(replace(ended, stderr=stderr), isolated)
         trace, fault = _read_trace(written)
         parts = {"stdout": stdout, "stderr": stderr, "trace": written}
         parts["why the trace was not read"] = fault.encode(errors="replace")
         reply = stdout.decode("utf-8-sig", errors="replace")
         if self.reply and client and client.traffic.answer:
             reply = client.traffic.answer.step.message
-        return Outcome(
+        return replace(
+            ending,
             reply=reply,
-            status=status,
-            detail=detail,
             trace=trace,
             transcript=b"".join(b"--- %b\n%b\n" % (k.encode(), v) for k, v in parts.items() if v),
             outputs=outputs,
@@ -290,21 +291,26 @@ class CommandHarness(ModelHarness):
         return {"PATH": path, **self._setup.passed}
 
     def _redact(self, data: bytes) -> bytes:
+        for name, secret in secrets_in(self.command):
+            data = blank(data, name, secret)
         return redact(data, self._setup.passed)
 
-    def _status(self, ended: Exit, isolated: bool) -> tuple[Status, str]:
+    def _ending(self, ended: Exit, isolated: bool) -> Outcome:
         if ended.limit:
-            return "limit", {
-                "time": f"The agent ran for over {self.timeout_sec:g} s (stack.timeout_sec).",
-                "memory": "The agent used more memory than sandbox.memory_mb allows.",
-                "disk": "The agent wrote more to disk than sandbox.disk_mb allows.",
-                "output": f"The agent printed over {limits.STREAM_BYTES // limits.MB} MB.",
-            }[ended.limit]
+            return faults.limit(
+                {
+                    "time": f"The agent ran for over {self.timeout_sec:g} s (stack.timeout_sec).",
+                    "memory": "The agent used more memory than sandbox.memory_mb allows.",
+                    "disk": "The agent wrote more to disk than sandbox.disk_mb allows.",
+                    "process": "The agent started more processes than sandbox.processes allows.",
+                    "output": f"The agent printed over {limits.STREAM_BYTES // limits.MB} MB.",
+                }[ended.limit]
+            )
         if ended.code:
             tail = ended.stderr.strip()[-_DETAIL_BYTES:].decode(errors="replace")
             ending = f"The agent exited with code {ended.code}{self._hint(tail, isolated)}"
-            return "error", f"{ending}{': ' if tail else '.'}{tail}"
-        return "graded", ""
+            return faults.exit_ending(ended.code, f"{ending}{': ' if tail else '.'}{tail}")
+        return faults.FINISHED
 
     def _hint(self, printed: str, isolated: bool) -> str:
         hints = []

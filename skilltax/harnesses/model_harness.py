@@ -21,7 +21,7 @@ from skilltax.proxy import login
 from skilltax.proxy.client import Inspect, ModelClient
 from skilltax.proxy.login import Vendor
 from skilltax.proxy.pricing import Pricing
-from skilltax.records import Arm, InputError, Job, Outcome, Pin, Sandbox, Skill, digest
+from skilltax.records import Arm, InputError, Job, Outcome, Pin, Purse, Sandbox, Skill, digest
 from skilltax.records.prices import Price
 from skilltax.records.wire import Api, ModelRequest, Upstream
 
@@ -163,7 +163,13 @@ class ModelHarness(ABC):
             provider=address.netloc,
             price=self.price or self.prices.get(self.model or ""),
             searches=True,
+            metered=True,
         )
+
+    def conditions(self, sandbox: Sandbox) -> str | None:
+        """A gateway may choose the model by its path."""
+        path = urlsplit(self.endpoint or "").path
+        return re.sub(r"(/v1)?/*$", "", path)
 
     def prepare(self, arms: Sequence[Arm], sandbox: Sandbox) -> Sequence[str]:
         """Log in. Then start the agent for each arm, and check its first request unsent."""
@@ -179,7 +185,7 @@ class ModelHarness(ABC):
 
     def run(self, job: Job, sandbox: Sandbox) -> Outcome:
         assert self._prepared.upstream is not None, "prepare() comes first"
-        client = self._client(lambda request: self._objection(request, job))
+        client = self._client(lambda request: self._objection(request, job), job.purse)
         outcome = resolve_status(self._work(job, sandbox, client, self.timeout_sec), client)
         traffic = client.traffic
         if traffic.first is not None or self._checks_arms:
@@ -187,14 +193,16 @@ class ModelHarness(ABC):
         outcome = replace(outcome, waited_sec=client.control.lost_sec)
         fault = traffic.fault
         if fault and fault.agents_own and (fault.kind == "rejected" or not traffic.answered):
-            return self._with_second_opinion(outcome, sandbox)
+            return self._with_second_opinion(outcome, sandbox, job.purse)
         return outcome
 
     @cached_property
     def _prepared(self) -> _Prepared:
         return _Prepared()
 
-    def _client(self, inspect: Inspect, *, one_reply: bool = False) -> ModelClient:
+    def _client(
+        self, inspect: Inspect, purse: Purse | None, *, one_reply: bool = False
+    ) -> ModelClient:
         upstream = self._prepared.upstream
         assert upstream is not None
         return ModelClient(
@@ -204,14 +212,17 @@ class ModelHarness(ABC):
             patience_sec=self.patience_sec,
             pricing=Pricing(upstream.url, self.prices, self.price),
             one_reply=one_reply,
+            purse=purse,
         )
 
-    def _with_second_opinion(self, outcome: Outcome, sandbox: Sandbox) -> Outcome:
+    def _with_second_opinion(
+        self, outcome: Outcome, sandbox: Sandbox, purse: Purse | None
+    ) -> Outcome:
         """A rejection is the trial's own only if the server takes a plain request with no skills.
 
         That request is billed to the trial.
         """
-        client = self._client(lambda _: None, one_reply=True)
+        client = self._client(lambda _: None, purse, one_reply=True)
         ending = resolve_status(self._work(_rehearsal(), sandbox, client, self.timeout_sec), client)
         trace, traffic = outcome.trace, client.traffic
         outcome = replace(outcome, trace=replace(trace, usage=trace.usage.plus(traffic.usage)))

@@ -40,6 +40,7 @@ def add_traffic(trace: Trace, traffic: Traffic, job: Job) -> Trace:
         searches=tuple(traffic.searches),
         cache_write_tokens=traffic.cache_write_tokens,
         other_models=tuple(model for model in traffic.models if model != traffic.model),
+        asked_model=traffic.first.model if traffic.first else None,
     )
 
 

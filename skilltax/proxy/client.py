@@ -6,6 +6,7 @@ The client checks each request, sends it with the real key, and meters and price
 import json
 import re
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from skilltax.faults import Fault
 from skilltax.proxy.pricing import Pricing
 from skilltax.proxy.provider import Attempt, Call, Provider, Reply
 from skilltax.proxy.run_control import RunControl
-from skilltax.records import Outcome, Search, Usage, limits
+from skilltax.records import Outcome, Purse, Search, Trace, Usage, limits
 from skilltax.records.wire import Api, ModelRequest, Upstream
 from skilltax.traces.meter import Meter
 from skilltax.traces.replies import ModelReply
@@ -78,6 +79,7 @@ class ModelClient:
         patience_sec: float = 600,
         pricing: Pricing | None = None,
         one_reply: bool = False,
+        purse: Purse | None = None,
     ) -> None:
         self.traffic = Traffic()
         self.control = RunControl()
@@ -87,6 +89,7 @@ class ModelClient:
         self._inspect = inspect
         self._max_turns, self._one_reply = max_turns, one_reply
         self._pricing = pricing or Pricing()
+        self._purse = purse
         self._calls: Counter[Purpose] = Counter()
         self._lock = threading.RLock()
 
@@ -116,7 +119,7 @@ class ModelClient:
             if refusal and (self.traffic.first or purpose != "turn"):
                 return Attempt(Reply.refusal(400, f"Refused: {refusal}."))
             self._admit(request, purpose, refusal)
-        if self.control.stopped or not self._provider:
+        if self.control.stopped or not self._provider or not self._may_pay(purpose):
             return _ENDED
         if api == "chat" and request.body.get("stream") is True:
             body = _asking_for_usage(request.body)
@@ -126,12 +129,24 @@ class ModelClient:
                 self._bill(attempt.meter, request, attempt.flooded)
 
         call = Call(api, route, query, headers, body, purpose == "turn")
-        return self._settle(self._provider.call(call, wanted, bill), request, purpose)
+        attempt = self._provider.call(call, lambda: wanted() and self._may_pay(purpose), bill)
+        return self._settle(attempt, request, purpose)
 
     def blame_outage(self) -> None:
         """An agent that gave up while its provider was failing did not fail the task."""
         if self._provider and (fault := self._provider.trouble):
             self._stop(fault.outcome(self.server))
+
+    def _may_pay(self, purpose: Purpose) -> bool:
+        if self._purse is None or purpose == "count":
+            return True
+        with self.control.calling():
+            asked = time.monotonic()
+            permitted = self._purse.permit()
+            self.control.excuse(asked)
+        if not permitted:
+            self._stop(faults.OVER_BUDGET)
+        return permitted
 
     def _admit(self, request: ModelRequest, purpose: Purpose, refusal: str | None) -> None:
         traffic = self.traffic
@@ -207,8 +222,12 @@ class ModelClient:
             # A server with one model answers side calls with it, whichever they ask for.
             own = own or (meter.model is not None and meter.model == traffic.model)
             cost = self._pricing.cost_usd(meter, request.model, own_model=own)
-            traffic.usage = traffic.usage.plus(replace(meter.usage, cost_usd=cost))
-            traffic.cache_write_tokens += meter.cache_write_tokens
+            usage, written = replace(meter.usage, cost_usd=cost), meter.cache_write_tokens
+            traffic.usage = traffic.usage.plus(usage)
+            traffic.cache_write_tokens += written
+        if self._purse:
+            others = () if own else (meter.model or request.model or "unknown",)
+            self._purse.charge(Trace(usage=usage, cache_write_tokens=written, other_models=others))
 
     def _stop(self, ending: Outcome) -> None:
         with self._lock:

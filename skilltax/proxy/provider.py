@@ -117,12 +117,16 @@ class Provider:
         """
         if not all(value.isascii() and value.isprintable() for value in self._headers.values()):
             return Attempt(fault=Fault("key", "it holds a line break or a non-ASCII character"))
-        backoff_sec, broken, since = _BACKOFF_SEC[0], 0, None
+        backoff_sec, broken, since, doubted = _BACKOFF_SEC[0], 0, None, False
         while True:
             with self._control.calling():
                 began = time.monotonic()
                 bill(attempt := self._attempt(call))
                 fault = attempt.fault
+                # An unknown error inside a reply is the request's own only if it comes again.
+                if fault and fault.kind == "rejected" and attempt.meter and not doubted:
+                    fault, doubted = replace(fault, kind="passing"), True
+                    attempt = replace(attempt, fault=fault)
                 self.trouble = fault if fault and fault.kind == "passing" else None
                 if not fault or fault.kind != "passing":
                     return attempt

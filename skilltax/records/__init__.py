@@ -5,7 +5,18 @@ from skilltax.records.content import File, Folder, digest
 from skilltax.records.errors import InputError, Stopped, suggest
 from skilltax.records.protocols import Aids, Benchmark, Box, Exit, Grader, Harness, Sandbox
 from skilltax.records.tasks import Grade, Rubric, Task, TaskSet
-from skilltax.records.trials import Job, Outcome, Pin, Search, Status, Step, ToolCall, Trace, Usage
+from skilltax.records.trials import (
+    Job,
+    Outcome,
+    Pin,
+    Purse,
+    Search,
+    Status,
+    Step,
+    ToolCall,
+    Trace,
+    Usage,
+)
 
 __all__ = [
     "NO_SKILLS",
@@ -25,6 +36,7 @@ __all__ = [
     "Library",
     "Outcome",
     "Pin",
+    "Purse",
     "Rubric",
     "Sandbox",
     "Search",

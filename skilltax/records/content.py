@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +30,18 @@ class File:
     @cached_property
     def digest(self) -> str:
         return digest(self.path, hashlib.sha256(self.data).hexdigest(), self.executable)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What an agent left in its workspace besides the contents of files. Paths are relative."""
+
+    links: Mapping[str, str] = field(default_factory=dict)
+    """Each symbolic link's target. One into the workspace is relative."""
+    folders: tuple[str, ...] = ()
+    """The empty ones."""
+    modes: Mapping[str, int] = field(default_factory=dict)
+    """The permissions of each file that has other than the usual ones."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +79,14 @@ class Folder:
     """A digest of what it holds. It stands in for `source` in every key."""
     writable: bool = False
     """Each trial gets a copy. Otherwise it is mounted read-only."""
+    omitted: tuple[str, ...] = field(default=(), kw_only=True)
+    """Paths in a writable folder that no copy gets."""
+    produced: str | None = field(default=None, kw_only=True)
+    """A digest of what `setup` made of it. It is in no key, but trials pair only if it agrees."""
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.path, self.content, self.writable)
+        return digest(self.path, self.content, self.writable, *self.omitted)
 
     def parcel(self) -> Parcel:
         return Parcel(self.source)

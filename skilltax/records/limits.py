@@ -36,8 +36,8 @@ STREAM_BYTES = 64 * MB
 """An agent's stdout, its stderr, or its trace."""
 TRANSCRIPT_BYTES = 256 * MB
 OUTPUT_PATH_BYTES = 1024
-OUTPUT_BYTES = 256 * MB
-OUTPUT_FILES = 5_000
+OUTPUT_BYTES = 1024 * MB
+OUTPUT_FILES = 200_000
 """What is stored of one trial's workspace."""
 
 SWEEP_TRIALS = 10_000_000

@@ -6,14 +6,14 @@ may raise `InputError`. Harnesses and sandboxes are pickled to workers, and used
 threads at once.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 from skilltax.records.arms import Arm
-from skilltax.records.content import File, Folder
+from skilltax.records.content import File, Folder, Layout
 from skilltax.records.tasks import Grade, Task, TaskSet
 from skilltax.records.trials import Job, Outcome, Pin
 
@@ -25,7 +25,7 @@ class Exit:
     code: int
     stdout: bytes
     stderr: bytes
-    limit: Literal["time", "memory", "output", "disk"] | None = None
+    limit: Literal["time", "memory", "output", "disk", "process"] | None = None
     """The cap that ended it, if one did."""
 
 
@@ -92,6 +92,12 @@ class Box(Protocol):
     def deleted(self) -> tuple[str, ...]:
         """The workspace files that were there at first, and are gone."""
 
+    def restore(self, layout: Layout, /, hidden: Collection[str]) -> list[str]:
+        """Put an agent's links, empty folders and permissions back, and return the links refused.
+
+        No link may reach one of the `hidden` paths, or the host.
+        """
+
 
 class Sandbox(Protocol):
     @property
@@ -117,6 +123,10 @@ class Sandbox(Protocol):
 
 
 class Harness(Protocol):
+    """It may also have `conditions(sandbox) -> str | None`, a digest of whatever else shapes its
+    trials, such as installed packages. Stored trials with another digest run again.
+    """
+
     def pin(self) -> Pin:
         """Identify this harness. Called by every command that plans trials, so keep it quick."""
 
@@ -156,7 +166,8 @@ class Grader(Protocol):
     """Called from several threads of the driver.
 
     It may also have `verdicts`, the names of `Grade.raw` and `Grade.passed`, and
-    `needs(rubric)`, which gives the aids that it will use: `sandbox`, `judge` or both.
+    `needs(rubric)`, which gives the aids that it will use: `sandbox`, `judge` or both. One that
+    reads only the reply says so with `reply_only = True`.
     """
 
     @property

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from skilltax.records.arms import Arm
-from skilltax.records.content import File, Folder
+from skilltax.records.content import File, Folder, Layout
 
 if TYPE_CHECKING:
     from skilltax.records.prices import Price
@@ -26,6 +26,17 @@ class Job:
     seed: int
     """31 bits of the trial's key, so that the two arms of a pair draw independently."""
     folders: tuple[Folder, ...] = ()
+    purse: "Purse | None" = field(default=None, repr=False, compare=False)
+
+
+class Purse(Protocol):
+    """A running trial's line to the study's ledger, for a harness that meters each call."""
+
+    def permit(self) -> bool:
+        """Wait until every charge so far is stored, and return whether another call may start."""
+
+    def charge(self, call: "Trace") -> None:
+        """Enter one call: its usage, its cache writes, and its model if that is another one."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,8 @@ class Trace:
     """The part of the input that was written to a cache, which has its own price."""
     other_models: tuple[str, ...] = ()
     """Any others that served a call, such as a subagent's."""
+    asked_model: str | None = None
+    """The id that the agent's first request named."""
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
@@ -118,9 +131,12 @@ class Outcome:
     """Workspace files that it removed."""
     waited_sec: float = 0
     """Time lost to the provider's faults. It is left out of the trial's duration."""
-    fault: Literal["passing", "fatal"] | None = None
-    """For an `error`. A `passing` fault is worth another try within the same run. A `fatal` one,
-    such as a bad key or a spent quota, stops the sweep."""
+    fault: Literal["passing", "fatal", "crash", "budget"] | None = None
+    """For an `error`. A `passing` fault lay outside the agent, and is worth another try within
+    the same run. A `fatal` one, such as a bad key or a spent quota, stops the sweep. A `crash` is
+    the agent's own, and fails the trial if it repeats. `budget` means that a cap stopped it."""
+    layout: Layout = field(default_factory=Layout)
+    """The worker fills it in from the harness's box."""
 
 
 @dataclass(frozen=True)
@@ -148,3 +164,5 @@ class Pin:
     """For a small model, the longest prompt that suits it. `build` cuts its evidence to fit."""
     chooses_skills: bool = True
     """The agent decides which skills to load, so that their triggers can be tested."""
+    metered: bool = False
+    """It reports each call to `Job.purse`, so that a budget can stop a trial between two."""

@@ -8,7 +8,8 @@ import polars as pl
 from skilltax.report.model import Comparison, Pooled, Step, Steps
 from skilltax.report.settings import ReportSettings
 from skilltax.stats.contrasts import contrast, estimate, shared_means
-from skilltax.stats.means import paired_means
+from skilltax.stats.means import Means, paired_means
+from skilltax.stats.missing import filled
 from skilltax.stats.multiplicity import adjust
 from skilltax.stats.pairs import complete, floats, pair_tasks
 
@@ -96,28 +97,22 @@ def pooled(
     for c, trials in compared:
         if c.passes is not None:
             groups.setdefault((c.control, c.treatment), []).append((c, trials))
-    rows = []
+    rows, adverse = [], []
     for (control, treatment), group in groups.items():
         if len(group) < 2 or len({c.simulated for c, _ in group}) > 1:
             continue
-        shares = pl.concat(
-            complete(pair_tasks(trials, control, treatment)).select(
-                "task", "control", "treatment", benchmark=pl.lit(c.benchmark)
-            )
-            for c, trials in group
-        )
-        tasks = shares.group_by("benchmark", "task", maintain_order=True).mean()
+        pairs = [(c.benchmark, pair_tasks(trials, control, treatment)) for c, trials in group]
+        tasks = _by_task(pairs)
         lift = estimate(floats(tasks, "treatment") - floats(tasks, "control"), settings.alpha, 1)
-        pairs = tasks.select(
-            task=pl.int_range(pl.len()),
-            control_sum="control",
-            treatment_sum="treatment",
-            control_n=1,
-            treatment_n=1,
-        )
         stacks = list(dict.fromkeys(c.stack for c, _ in group))
         benchmarks = list(dict.fromkeys(c.benchmark for c, _ in group))
-        p = paired_means(pairs, settings.alpha).p if lift.change is not None else None
+        p = _test(tasks, settings).p if lift.change is not None else None
+        if lift.change and any(c.worst_case for c, _ in group):
+            extreme = [(name, filled(each, against=lift.change > 0)) for name, each in pairs]
+            test = _test(_by_task(extreme), settings)
+            adverse.append(test.p if (test.difference or 0) * lift.change > 0 else 1.0)
+        else:
+            adverse.append(p)
         figures = lift.tasks, lift.change, lift.ci_low, lift.ci_high, p, None
         seen = {(c.benchmark, task) for c, _ in group for task in c.seen_tasks or ()}
         built = any(c.seen_tasks is not None for c, _ in group)
@@ -125,4 +120,27 @@ def pooled(
         differ = len({(c.pins.control, c.pins.treatment) for c, _ in group if c.pins}) > 1
         rows.append(Pooled(control, treatment, stacks, benchmarks, *figures, among, differ))
     adjusted = adjust([row.p for row in rows], settings.correction)
-    return [replace(row, p_adjusted=p) for row, p in zip(rows, adjusted, strict=True)]
+    return [
+        replace(row, p_adjusted=p, holds=not (p and worst and p <= settings.alpha < worst))
+        for row, p, worst in zip(rows, adjusted, adjust(adverse, settings.correction), strict=True)
+    ]
+
+
+def _by_task(pairs: Sequence[tuple[str, pl.DataFrame]]) -> pl.DataFrame:
+    """Each benchmark's tasks, with the arms' means over the stacks."""
+    shares = pl.concat(
+        complete(each).select("task", "control", "treatment", benchmark=pl.lit(benchmark))
+        for benchmark, each in pairs
+    )
+    return shares.group_by("benchmark", "task", maintain_order=True).mean()
+
+
+def _test(tasks: pl.DataFrame, settings: ReportSettings) -> Means:
+    pairs = tasks.select(
+        task=pl.int_range(pl.len()),
+        control_sum="control",
+        treatment_sum="treatment",
+        control_n=1,
+        treatment_n=1,
+    )
+    return paired_means(pairs, settings.alpha)

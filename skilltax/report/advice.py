@@ -7,7 +7,6 @@ from typing import Literal
 from skilltax.report.facts import some
 from skilltax.report.model import Comparison, NextStep, Report, Retested, candidates
 from skilltax.report.settings import ReportSettings
-from skilltax.report.words import fragile
 from skilltax.stats.pairs import MIN_TASKS
 
 Tone = Literal["good", "bad", "mixed", "unsure"]
@@ -38,7 +37,7 @@ def headline(report: Report) -> tuple[str, Tone]:
 def _pooled(report: Report, comparisons: Sequence[Comparison]) -> str | None:
     arms = {(c.control, c.treatment) for c in comparisons}
     rows = [row for row in report.pooled if (row.control, row.treatment) in arms]
-    if len(arms) > 1 or not rows or rows[0].seen:
+    if len(arms) > 1 or not rows or rows[0].seen or not rows[0].holds:
         return None
     lift, p = rows[0].lift, rows[0].p_adjusted
     if not lift or p is None or p > report.settings.alpha:
@@ -59,20 +58,25 @@ def call(c: Comparison, settings: ReportSettings) -> tuple[str, Tone]:
             return "Better overall, but it breaks tasks", "mixed"
         return "Fix it first: it breaks tasks", "bad"
     if c.verdict == "cannot tell":
-        return "Cannot tell yet", "unsure"
-    if fragile(c, settings):
-        return "Missing trials could change the verdict", "unsure"
+        missing = c.verdict_without_missing
+        return "Missing trials could change the verdict" if missing else "Cannot tell yet", "unsure"
+    if c.untested:
+        return "Part of the change was not tested", "unsure"
     if c.seen:
         return "Tested only on tasks that shaped it", "unsure"
     if c.verdict == "no worse than":
         return "No worse, within your margin", "good"
     if _untested(c):
         return "Better overall: check the regressions", "mixed"
+    if c.worst_case and c.worst_case.hidden_regressions:
+        return "Better overall, but missing trials could hide regressions", "mixed"
     return "Ship it: it helps", "good"
 
 
-def next_steps(report: Report, command: Sequence[str]) -> list[NextStep]:
-    """`command` holds the arguments of the study's latest sweep."""
+def next_steps(report: Report, command: Sequence[str], budget: Sequence[str]) -> list[NextStep]:
+    """`command` holds the arguments of the latest sweep, and `budget` the caps that it needs."""
+    raised = tuple(f"{override.partition('=')[0]}=" for override in budget)
+    command = [*(word for word in command if not word.lstrip("+").startswith(raised)), *budget]
     return list(_steps(report, command))[:_MOST_STEPS]
 
 
@@ -124,7 +128,7 @@ def _steps(report: Report, command: Sequence[str]) -> Iterator[NextStep]:
         yield NextStep("No trial has a grade. Import them again with --grades TABLE.", None)
     elif any(c.all_tasks < MIN_TASKS for c in comparisons):
         yield NextStep(f"Add tasks: a verdict needs at least {MIN_TASKS}.", None)
-    elif any(c.verdict == "cannot tell" for c in comparisons):
+    elif any(c.verdict == "cannot tell" and not c.verdict_without_missing for c in comparisons):
         planned = command_line(["plan", *overrides, "--lift", "10"]) if overrides else None
         yield NextStep("Add tasks or seeds: this study is too small for a small change.", planned)
     elif comparisons and all(call(c, report.settings)[1] == "good" for c in comparisons):

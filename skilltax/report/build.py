@@ -18,10 +18,7 @@ from skilltax.report.model import (
 from skilltax.report.paper.rows import published
 from skilltax.report.seen import seen_by_arm
 from skilltax.report.settings import ReportSettings
-from skilltax.stats.lift import measure
-from skilltax.stats.multiplicity import adjust
-from skilltax.stats.pairs import pair_tasks
-from skilltax.stats.verdict import Verdict, verdict
+from skilltax.report.verdicts import verdicts_without_limits, with_verdicts
 from skilltax.study.current import PENDING
 
 _NAMES = ("stack", "benchmark", "task", "arm", "seed")
@@ -53,8 +50,8 @@ def build_report(evidence: Evidence, settings: ReportSettings) -> Report:
                 seen = seen_by_arm(question, comparison.seen_tasks, evidence.manifest)
                 fitted += [arm for arm, tasks in seen.items() if tasks]
 
-    comparisons = _judged([comparison for comparison, _ in compared], settings)
-    lenient = _verdicts_without_limits(compared, settings)
+    comparisons = with_verdicts(compared, settings)
+    lenient = verdicts_without_limits(compared, settings)
     for comparison, (_, trials), other in zip(comparisons, compared, lenient, strict=True):
         warnings += cautions.about(comparison, trials, other)
     named = comparisons if evidence.named_tasks else []
@@ -99,7 +96,7 @@ def build_report(evidence: Evidence, settings: ReportSettings) -> Report:
         command=advice.command_line(command) if command else None,
         spent=evidence.spent,
     )
-    steps = advice.next_steps(report, command)
+    steps = advice.next_steps(report, command, manifest.needed_budget if manifest else ())
     return replace(report, headline=advice.headline(report)[0], next_steps=steps)
 
 
@@ -121,39 +118,6 @@ def trials_of(question: Question, cell: pl.DataFrame) -> pl.DataFrame:
     if question.seeds is not None:
         asked &= pl.col("seed").is_in(question.seeds)
     return cell.filter(asked)
-
-
-def _judged(comparisons: list[Comparison], settings: ReportSettings) -> list[Comparison]:
-    tests = [c.passes or c.score for c in comparisons]
-    ps = [test.p if test else None for test in tests]
-    family = [p for p, c in zip(ps, comparisons, strict=True) if c.role != "primary"]
-    adjusted = iter(adjust(family, settings.correction, settings.family))
-    judged = []
-    for comparison, raw in zip(comparisons, ps, strict=True):
-        p = raw if comparison.role == "primary" else next(adjusted)
-        passes, score = comparison.passes, comparison.score
-        if passes is not None and not comparison.identical:
-            word = verdict(passes.lift, passes.cautious_low, p, settings.alpha, settings.margin)
-        else:
-            word = verdict(score.difference if score else None, None, p, settings.alpha, None)
-        judged.append(replace(comparison, p_adjusted=p, verdict=word))
-    return judged
-
-
-def _verdicts_without_limits(
-    compared: list[tuple[Comparison, pl.DataFrame]], settings: ReportSettings
-) -> list[Verdict]:
-    """The verdicts, had trials that hit a limit been missing instead of failed."""
-    others = []
-    for comparison, trials in compared:
-        if comparison.passes and any(arm.limits for arm in comparison.coverage.values()):
-            kept = trials.with_columns(passed=pl.when(pl.col("status") != "limit").then("passed"))
-            pairs = pair_tasks(kept, comparison.control, comparison.treatment)
-            comparison = replace(
-                comparison, passes=measure(pairs, settings.interval, settings.alpha)
-            )
-        others.append(comparison)
-    return [comparison.verdict for comparison in _judged(others, settings)]
 
 
 def _pass_rate(question: Question, trials: pl.DataFrame) -> PassRate:

@@ -8,7 +8,7 @@ from skilltax.records.wording import first_few
 from skilltax.report.comparison import models_of
 from skilltax.report.evidence import Question
 from skilltax.report.model import Comparison
-from skilltax.report.words import count, is_scripted, listing, place, points
+from skilltax.report.words import count, is_scripted, listing, place, points, untested_sentence
 from skilltax.stats.pairs import MIN_TASKS
 from skilltax.stats.verdict import Verdict
 from skilltax.study.current import IMPORTED
@@ -101,11 +101,18 @@ def about(comparison: Comparison, trials: pl.DataFrame, without_limits: Verdict)
                 f"{count(broken, 'trial')} of {arm}{where} ended in error: left out as "
                 "missing, not counted as failed."
             )
+        if coverage.crashes:
+            other = c.coverage["treatment" if role == "control" else "control"].crashes
+            yield (
+                f"The agent crashed in {count(coverage.crashes, 'attempt')} of {arm}{where}, and "
+                f"in {other:,} of the other arm. A trial runs again after one crash and fails "
+                "after two. attempts.parquet has each."
+            )
         if coverage.limits > _MANY_LIMITS * coverage.usable:
             yield (
                 f"{coverage.limits:,} of {count(coverage.usable, 'trial')} of {arm}{where} ran out "
-                "of time, turns, context or room, or were refused by the model or its server, and "
-                "count as failed. `detail` in trials.parquet gives each cause."
+                "of time, turns, context or room, crashed twice, or were refused by the model or "
+                "its server, and count as failed. `detail` in trials.parquet says why."
             )
         if coverage.searched is not None and coverage.searched < coverage.usable / 2:
             share = f"{coverage.searched:,} of {count(coverage.usable, 'trial')}"
@@ -114,6 +121,8 @@ def about(comparison: Comparison, trials: pl.DataFrame, without_limits: Verdict)
             yield f"In {arm}{where}, {coverage.failed_searches:,} of the searches failed."
         if coverage.pending:
             yield f"{count(coverage.pending, 'trial')} of {arm}{where} did not run yet."
+    if c.untested:
+        yield f"{subject}: {untested_sentence(c)}"
     if c.passes:
         worst, best = c.passes.lift_if_missing_worst, c.passes.lift_if_missing_best
         if worst is not None and best is not None:
@@ -139,10 +148,10 @@ def about(comparison: Comparison, trials: pl.DataFrame, without_limits: Verdict)
             f"The tasks' scores{where} differ tenfold in size, so the largest rule their mean. "
             "Read them task by task."
         )
-    if without_limits != c.verdict:
+    if without_limits != (c.verdict_without_missing or c.verdict):
         yield (
             f"{subject}: trials that ran out of turns, time or context count as failed. "
-            f"Counted as missing, the verdict would be '{without_limits}'."
+            f"Were they left out, the verdict would be '{without_limits}'."
         )
     if c.pins:
         yield from _about_drift(c, trials, subject)

@@ -97,6 +97,12 @@ def comparison_of(
         pins=_pins(question, question.treatment, served, manifest) if manifest else None,
         seen_tasks=seen_tasks(question, pairs["task"], manifest),
         simulated=is_simulated(evidence, question.stack, trials),
+        untested=[
+            path
+            for asked in (manifest.comparisons if manifest else ())
+            if asked.names == names
+            for path in asked.untested
+        ],
     )
 
 
@@ -136,10 +142,12 @@ def _role(
 
 def _arm_coverage(trials: pl.DataFrame, arm: str, search: bool) -> Coverage:
     searches = ("searches", "failed_searches") if search else ()
-    trials = trials.select("arm", "status", "finished", *searches).filter(arm=arm)
+    trials = trials.select("arm", "status", "finished", "^crashes$", *searches).filter(arm=arm)
     coverage = coverage_of(trials["status"])
     ungraded = trials.filter("finished", pl.col("status") == "error").height
     coverage = replace(coverage, ungraded=ungraded)
+    if "crashes" in trials:
+        coverage = replace(coverage, crashes=int(trials["crashes"].sum()))
     if not search:
         return coverage
     usable = trials.filter(USABLE)

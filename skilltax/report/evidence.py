@@ -11,7 +11,8 @@ from skilltax.records import NO_SKILLS, InputError, suggest
 from skilltax.records.places import expanded
 from skilltax.report.model import Spent
 from skilltax.report.narrowing import narrowed
-from skilltax.report.spending import spent_by
+from skilltax.report.spending import crashes_by_trial, spent_by
+from skilltax.study.attempts import SPENDING, paid_attempts
 from skilltax.study.current import GRADE, NEEDED, current_trials
 from skilltax.study.explanations import Explanation, read_explanations
 from skilltax.study.findings import Finding, read_findings
@@ -117,10 +118,14 @@ def study_evidence(
 
 def _read(study: Study, chosen: Iterable[Asked]) -> tuple[pl.DataFrame, Spent, list[str]]:
     """The current trials, what all have spent, and which are left out, from one reading."""
-    grades, stored = study.grades.read(GRADE), study.trials.read(NEEDED)
-    spent = spent_by(study, stored)
-    warnings = list(narrowed(study.manifest, chosen, stored))
-    return current_trials(study.manifest, stored, grades), spent, warnings
+    grades, stored = study.grades.read(GRADE), study.trials.read([*NEEDED, *SPENDING])
+    attempts = paid_attempts(study, stored)
+    spent = spent_by(attempts, any(stack.simulated for stack in study.manifest.stacks.values()))
+    warnings = [*study.damage(), *narrowed(study.manifest, chosen, stored)]
+    trials = current_trials(study.manifest, stored, grades)
+    if not (crashes := crashes_by_trial(attempts)).is_empty():
+        trials = trials.join(crashes, on="key", how="left", maintain_order="left")
+    return trials, spent, warnings
 
 
 def table_evidence(

@@ -1,7 +1,7 @@
 """Check a report against rules. Too little evidence is its own result, and never a pass."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 from xml.etree import ElementTree
 
@@ -23,6 +23,7 @@ from skilltax.report.words import (
     points,
     rare_losses,
     score_change,
+    untested_sentence,
 )
 from skilltax.stats.lift import Lift
 from skilltax.stats.means import Means
@@ -106,11 +107,18 @@ def _gated(questions: Sequence[Question], rules: GateRules) -> list[Question]:
 
 
 def _findings(c: Comparison, rules: GateRules, report: Report) -> Iterator[tuple[str, Finding]]:
+    if c.untested:
+        yield "untested", ("insufficient", untested_sentence(c))
     if c.identical:
         why = "The creator kept no skill. " if c.built_empty else ""
         yield "unchanged", ("pass", f"{why}Both arms hold the same bytes.")
         return
+    if c.nothing_passes:
+        detail = "Neither arm passes anything, so nothing could break. Check the tasks and agent."
+        yield "floor", ("insufficient", detail)
     for rule, (result, detail) in _losses(c, rules, report):
+        if result == "pass" and (doubt := _doubt(c, rules, report)):
+            result, detail = "insufficient", f"{detail} {doubt}"
         yield rule, (result, detail + built_sentence(c))
     if rules.confirmed_regressions is not None or c.confirmation:
         yield "confirmed_regressions", _confirmed(c, rules.confirmed_regressions)
@@ -129,6 +137,20 @@ def _findings(c: Comparison, rules: GateRules, report: Report) -> Iterator[tuple
             "coverage",
             ("pass" if min(least, share) >= rules.coverage else "insufficient", detail),
         )
+
+
+def _doubt(c: Comparison, rules: GateRules, report: Report) -> str | None:
+    """Why a margin that holds for the usable trials might not, were the missing ones in."""
+    if (worst := c.worst_case) is None:
+        return None
+    case = replace(c, passes=worst.passes, score=worst.score, verdict=worst.verdict)
+    if all(result == "pass" for _, (result, _) in _losses(case, rules, report)):
+        return None
+    if lift := worst.passes:
+        change = f"{points(lift.lift)} points, with a bound of {points(lift.cautious_low)}"
+    else:
+        change = f"{number(worst.score.difference if worst.score else None)} in mean score"
+    return f"But the missing trials could make it {change}."
 
 
 def _losses(c: Comparison, rules: GateRules, report: Report) -> Iterator[tuple[str, Finding]]:
@@ -176,9 +198,6 @@ def _margin(c: Comparison, lift: Lift, margin: float, report: Report) -> Finding
     bounds = f"{level(report.settings)} interval {points(lift.ci_low)} to {points(lift.ci_high)}"
     figures = f"The lift is {points(lift.lift)} points ({bounds})"
     low = lift.ci_low if c.verdict == "better" else lift.cautious_low
-    worst = lift.lift_if_missing_worst
-    if low > -margin and worst is not None and worst <= -margin:
-        return "insufficient", f"{figures}, but the missing trials could make it {points(worst)}."
     if low > -margin:
         return "pass", f"{figures}, which rules out a loss of {number(margin)}."
     if c.verdict == "worse":
@@ -206,6 +225,9 @@ def _confirmed(c: Comparison, most: int | None) -> Finding:
     if untested:
         how = "run skilltax confirm" if c.library else "skilltax confirm needs a sweep's own study"
         return "insufficient", f"{count(len(untested), 'suspect')} still to test: {how}."
+    hidden = c.worst_case.hidden_regressions if c.worst_case else 0
+    if most is not None and len(confirmed) + hidden > most:
+        return "insufficient", f"Missing trials could hide {count(hidden, 'more regression')}."
     return "pass", f"{len(confirmed)} confirmed, of {count(len(c.regressed), 'suspect')}."
 
 

@@ -28,6 +28,8 @@ class Coverage:
     searched: int | None = None
     """In an arm with search, the usable trials that used it."""
     failed_searches: int | None = None
+    crashes: int = 0
+    """Attempts that crashed, whether or not the trial then failed."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +191,17 @@ class Explained:
 
 
 @dataclass(frozen=True)
+class WorstCase:
+    """A comparison, had every missing trial gone against the treatment."""
+
+    passes: Lift | None
+    score: Means | None
+    verdict: Verdict
+    hidden_regressions: int
+    """Tasks that would then look worse in the treatment, and do not now."""
+
+
+@dataclass(frozen=True)
 class Comparison:
     stack: str
     benchmark: str
@@ -229,6 +242,18 @@ class Comparison:
     """None until `explain` has read a regression."""
     seen_tasks: list[str] | None = None
     """Those that the builder of either arm saw. None when neither was built."""
+    worst_case: WorstCase | None = None
+    """None when no trial is missing."""
+    verdict_without_missing: Verdict | None = None
+    """What the usable trials alone would say, where the missing ones could undo that."""
+    untested: list[str] = field(default_factory=list)
+    """Instructions, hooks and agents that differ beside the arms' skills."""
+
+    @property
+    def nothing_passes(self) -> bool:
+        if self.passes:
+            return self.passes.control_rate == self.passes.treatment_rate == 0
+        return self.score is not None and self.score.control == self.score.treatment == 0
 
     @property
     def names(self) -> tuple[str, str, str, str]:
@@ -294,7 +319,7 @@ class Purpose:
 
 @dataclass(frozen=True)
 class Spent:
-    """Every stored trial that the study ran itself, whether or not a comparison uses it."""
+    """Every attempt that the study ran itself, whether or not a comparison uses it."""
 
     trials: int
     tokens: int | None
@@ -302,6 +327,8 @@ class Spent:
     purposes: list[Purpose]
     simulated: bool
     """Some stack of the study is, though perhaps none in the report."""
+    unreported: int = 0
+    """Attempts that broke off without saying what they used. The sums lack them."""
 
 
 @dataclass(frozen=True)
@@ -353,6 +380,8 @@ class Pooled:
     """How many of the tasks some builder saw. None when no arm was built."""
     libraries_differ: bool = False
     """A name stands for other skills on some of the stacks."""
+    holds: bool = True
+    """False if the missing trials could undo a significant lift."""
 
 
 @dataclass(frozen=True)

@@ -103,14 +103,18 @@ def spent(report: Report) -> Iterator[Block]:
     mark = ", simulated trials included" if report.simulated or whole.simulated else ""
     yield Heading(f"What the whole study has spent{mark}")
     yield Table(
-        ("purpose", "trials", "tokens", "USD"),
+        ("purpose", "attempts", "tokens", "USD"),
         [(name, *("unknown" if n is None else number(n) for n in rest)) for name, *rest in rows],
+    )
+    unreported = (
+        f" The sums lack {whole.unreported:,} that broke off without saying what they used."
     )
     built = any(p.purpose == "build" for p in whole.purposes)
     yield Paragraph(
-        "This counts every stored trial that the study ran, and none that it borrowed or "
+        "This counts every attempt that the study ran, failed or not, and none that it borrowed or "
         "imported. Lifts, cost ratios and the totals below use only this report's sweep trials."
         + (" The runs whose failures a builder read are under sweep." if built else "")
+        + (unreported if whole.unreported and whole.tokens is not None else "")
     )
 
 

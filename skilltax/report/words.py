@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from skilltax.records.wording import first_few
 from skilltax.report.model import Comparison, LibrarySize, Report, Retested, candidates
 from skilltax.report.settings import ReportSettings
 from skilltax.stats.lift import Lift
@@ -214,7 +215,7 @@ def _verdicts(comparisons: list[Comparison], report: Report) -> list[str]:
             parts.append(f"{who} did no worse than {control}, within {margin} points.")
         else:
             parts.append(f"{who} did {word} than {control}, by more than chance explains.")
-    if doubtful := [c.treatment for c in comparisons if fragile(c, report.settings)]:
+    if doubtful := [c.treatment for c in comparisons if c.verdict_without_missing]:
         parts.append(f"Missing trials could reverse the verdict on {listing(doubtful, 'and')}.")
     return parts
 
@@ -250,24 +251,15 @@ def _verdict_with_grounds(c: Comparison, settings: ReportSettings) -> str:
             text += f" With partial credit, {score_change(c.score, settings)}"
         return text
     assert c.score is not None
-    return f"{lead}: {score_change(c.score, settings)}"
+    doubt = " The missing trials could undo that." if c.verdict_without_missing else ""
+    return f"{lead}: {score_change(c.score, settings)}{doubt}"
 
 
-def fragile(c: Comparison, settings: ReportSettings) -> bool:
-    """Whether the missing trials, had they all gone one way, would undo the verdict."""
-    if (
-        c.passes is None
-        or c.passes.lift_if_missing_worst is None
-        or c.passes.lift_if_missing_best is None
-    ):
-        return False
-    worst, best = c.passes.lift_if_missing_worst, c.passes.lift_if_missing_best
-    undone = {
-        "better": worst <= 0,
-        "worse": best >= 0,
-        "no worse than": worst <= -(settings.margin or 0),
-    }
-    return undone.get(c.verdict, False)
+def untested_sentence(c: Comparison) -> str:
+    return (
+        f"{first_few(c.untested, 10)} changed too. An arm holds only skills, so that change was "
+        "not tested. Review it apart, and gate the skills against a control that has it."
+    )
 
 
 def listing(names: list[str], word: str) -> str:
@@ -293,9 +285,9 @@ def _pass_grounds(c: Comparison, lift: Lift, settings: ReportSettings) -> str:
         f"({about}{level(settings)} interval {points(lift.ci_low)} to {points(lift.ci_high)})."
     )
     if c.verdict != "cannot tell":
-        return text + (
-            " But the missing trials could reverse that." if fragile(c, settings) else ""
-        )
+        return text
+    if c.verdict_without_missing:
+        return f"{text} But the missing trials could reverse that."
     if lift.p is not None and lift.p <= settings.alpha:
         text += " With this many comparisons, chance could explain that."
     else:

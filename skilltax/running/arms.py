@@ -9,6 +9,7 @@ from pathlib import Path
 from skilltax.records import NO_SKILLS, Arm, Exposure, InputError, Library, SearchBackend
 from skilltax.records.errors import Problems
 from skilltax.records.places import expanded
+from skilltax.skills.beside import changed_beside, changed_beside_since
 from skilltax.skills.exposures import expose
 from skilltax.skills.git import read_library_at
 from skilltax.skills.library import read_library
@@ -21,6 +22,8 @@ class Contrast:
     control: Arm
     treatment: Arm | None
     """None when only the control is to run."""
+    untested: tuple[str, ...] = ()
+    """The files beside the skills that differ between the two, and that no arm holds."""
 
     @property
     def arms(self) -> tuple[Arm, ...]:
@@ -65,11 +68,11 @@ def contrasts_of(
     for control in controls:
         pairs = []
         for folder in treated:
-            base = control_for(control, folder)
+            base, untested = control_for(control, folder), _untested(folder, control)
             for exposure in exposures:
                 treatment = arm_of(read[folder], names[folder], str(_as_typed(folder)), exposure)
                 if treatment.name != base.name:
-                    pairs.append(Contrast(base, treatment))
+                    pairs.append(Contrast(base, treatment, untested))
         pairs += [
             Contrast(control_for(control, None), arm_of(library, name, name, exposure))
             for name, library in unbuilt.items()
@@ -84,6 +87,12 @@ def contrasts_of(
             pairs.append(Contrast(control_for(control, None), Arm(NO_SKILLS)))
         contrasts += pairs or [Contrast(control_for(control, None), None)]
     return tuple(contrasts), [warning for lib in read.values() for warning in lib.warnings]
+
+
+def _untested(library: Path, control: str) -> tuple[str, ...]:
+    if control.startswith(_GIT):
+        return tuple(changed_beside_since(library, control.removeprefix(_GIT)))
+    return () if control == NO_SKILLS else tuple(changed_beside(library, _folder(control)))
 
 
 def arm_of(library: Library, name: str, source: str, exposure: Exposure = "full") -> Arm:
@@ -102,7 +111,8 @@ def with_search(
         return replace(arm, name=f"{arm.name}+search", search=backend)
 
     both = [
-        Contrast(searching(c.control), c.treatment and searching(c.treatment)) for c in contrasts
+        Contrast(searching(c.control), c.treatment and searching(c.treatment), c.untested)
+        for c in contrasts
     ]
     if not also_without:
         return tuple(both)

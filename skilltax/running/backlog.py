@@ -1,39 +1,32 @@
 """What a study still owes: trials to run, and trials to grade."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
-from skilltax.records import TaskSet, Usage
+from skilltax.records import TaskSet
 from skilltax.running.grading import Work
 from skilltax.running.trials import Trial
+from skilltax.study.current import PENDING
 from skilltax.study.store import Study
 
-_COSTS = (
-    "input_tokens",
-    "output_tokens",
-    "cached_tokens",
-    "cost_usd",
-    "cache_write_tokens",
-    "other_models",
-)
-SPENDING = ("status", *_COSTS)
+STANDING = ("status", "fault", "conditions")
+"""The columns that say whether a stored trial is to run again."""
 
 
 @dataclass
 class Backlog:
     to_run: list[Trial] = field(default_factory=list)
     """Distinct trials. A control is here once however many arms use it."""
-    spent: list[tuple[str, Usage]] = field(default_factory=list)
-    """The stack and usage of each stored trial."""
-    elsewhere: Sequence[tuple[str, Usage]] = ()
-    """The same for other trials that the budget covers, such as those that built a library."""
-
-    @property
-    def cached(self) -> int:
-        return len(self.spent)
+    cached: int = 0
+    retried: set[str] = field(default_factory=set)
+    """The keys of those that have a stored attempt."""
+    outdated: list[Trial] = field(default_factory=list)
+    """Those that are stored, but ran under other conditions."""
+    witnesses: dict[str, Trial] = field(default_factory=dict)
+    """By the digest of a stack, a stored trial that it finished."""
 
     @property
     def total(self) -> int:
@@ -47,40 +40,37 @@ class Backlog:
 def backlog_of(
     study: Study, trials: Iterable[Trial], retry: Collection[str] = ("error",)
 ) -> Backlog:
-    """A stored trial whose status is in `retry` runs again."""
-    return backlog_from(study.trials.read(SPENDING), trials, retry)
+    """A stored trial runs again if its status is in `retry`, or its conditions have changed."""
+    return backlog_from(study.trials.read(STANDING), trials, retry)
 
 
 def backlog_from(
     stored: pl.DataFrame, trials: Iterable[Trial], retry: Collection[str] = ("error",)
 ) -> Backlog:
-    """`stored` has the columns `SPENDING` of at least those of the trials that the study has."""
+    """`stored` has the columns `STANDING` of at least those of the trials that the study has."""
     distinct: dict[str, Trial] = {}
     for trial in trials:
         distinct.setdefault(trial.key, trial)
-    stored = stored.filter(~pl.col("status").is_in(list(retry)))
-    stored = stored.filter(pl.col("key").is_in(list(distinct)))
-    usages = {key: usage for key, *usage in stored.select("key", *_COSTS).iter_rows()}
-    backlog = Backlog()
-    for trial in distinct.values():
-        if trial.key in usages:
-            *figures, written, other_models = usages[trial.key]
-            usage = Usage(*figures)
-            if (price := trial.stack.pin.price) and not other_models:
-                usage = replace(usage, cost_usd=price.cost_usd(usage, written or 0))
-            backlog.spent.append((trial.stack.name, usage))
-        else:
+    stored = stored.filter(pl.col("key").is_in(list(distinct)), pl.col("status") != PENDING)
+    rows = {key: rest for key, *rest in stored.select("key", *STANDING).iter_rows()}
+    backlog, crashed = Backlog(), list[Trial]()
+    for key, trial in distinct.items():
+        if key not in rows:
             backlog.to_run.append(trial)
+            continue
+        status, fault, conditions = rows[key]
+        if conditions and trial.conditions not in (None, conditions):
+            backlog.outdated.append(trial)
+            backlog.to_run.append(trial)
+        elif status in retry:
+            backlog.retried.add(key)
+            (crashed if fault == "crash" else backlog.to_run).append(trial)
+        else:
+            backlog.cached += 1
+            if status == "graded":
+                backlog.witnesses.setdefault(trial.stack.digest, trial)
+    backlog.to_run += crashed  # last, or they would stop this run as they stopped the one before
     return backlog
-
-
-def spent_on(study: Study, keys: Collection[str]) -> list[tuple[str, Usage]]:
-    """The stack and usage of those of these trials that ran to an end."""
-    if not keys:
-        return []
-    rows = study.trials.read(["stack", "status", *_COSTS])
-    rows = rows.filter(pl.col("key").is_in(list(keys)), pl.col("status") != "error")
-    return [(stack, Usage(*rest)) for stack, *rest in rows.select("stack", *_COSTS[:4]).iter_rows()]
 
 
 def to_grade(study: Study, benchmarks: Sequence[TaskSet], *, again: bool = False) -> list[Work]:
@@ -93,11 +83,11 @@ def to_grade(study: Study, benchmarks: Sequence[TaskSet], *, again: bool = False
     if rows.is_empty():
         return []
     rows = rows.unique(["key", "benchmark"], maintain_order=True).join(
-        study.trials.read(["reply", "simulated"]), on="key", maintain_order="left"
+        study.trials.read(["reply", "simulated", "stored_files"]), on="key", maintain_order="left"
     )
-    columns = rows.select("key", "benchmark", "task", "reply", "simulated")
+    columns = rows.select("key", "benchmark", "task", "reply", "simulated", "stored_files")
     return [
-        Work(key, benchmark, tasks[benchmark, task], reply, simulated)
-        for key, benchmark, task, reply, simulated in columns.iter_rows()
+        Work(key, benchmark, tasks[benchmark, task], *rest)
+        for key, benchmark, task, *rest in columns.iter_rows()
         if (benchmark, task) in tasks
     ]

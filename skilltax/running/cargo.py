@@ -2,8 +2,10 @@
 
 import io
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from nacl.public import PublicKey, SealedBox
 
 import skilltax
 from skilltax.harnesses import plugins
@@ -27,8 +29,18 @@ class Need:
     settler: Settler
 
 
+@dataclass
+class Port:
+    """What the driver knows of one node's actor."""
+
+    actor: Any
+    public_key: bytes = b""
+    parcels: set[str] = field(default_factory=set)
+    """The digests of those that the node is known to hold."""
+
+
 class Cargo:
-    """Harnesses and search back ends hold keys, so they travel apart from the bulk of a trial."""
+    """Harnesses and search back ends hold keys, so they travel encrypted, apart from a trial."""
 
     def __init__(self, *, shared_disk: bool, home: str | None) -> None:
         self._shared_disk, self._home = shared_disk, home
@@ -64,22 +76,24 @@ class Cargo:
         Pickler(buffer := io.BytesIO()).dump(parts)  # type: ignore[no-untyped-call]
         return buffer.getvalue()
 
-    def greet(self, actor: Any, held: set[str]) -> Errand:
-        yield actor.greet.remote(skilltax.__version__, self._home)
+    def greet(self, port: Port) -> Errand:
+        port.public_key = yield port.actor.greet.remote(skilltax.__version__, self._home)
         for plugin in self._plugins:
-            yield from self.settle(actor, held, Settler(id(plugin), plugin))
+            yield from self.settle(port, Settler(id(plugin), plugin))
 
-    def settle(self, actor: Any, held: set[str], settler: Settler) -> Errand:
-        """`held` has the digests of the parcels that the actor's node is known to hold."""
+    def settle(self, port: Port, settler: Settler) -> Errand:
         from ray.cloudpickle import dumps
 
         if not self._shared_disk and isinstance(settler.thing, Portable):
             inventory = self._inventory(settler.thing.parcel())
-            if inventory.digest not in held:
-                yield from _send(actor, inventory)
-                held.add(inventory.digest)
+            if inventory.digest not in port.parcels:
+                yield from _send(port.actor, inventory)
+                port.parcels.add(inventory.digest)
             settler = replace(settler, parcel=inventory.digest)
-        yield actor.settle.remote(*_inline(dumps(settler)))  # type: ignore[no-untyped-call]
+        plain = dumps(settler)  # type: ignore[no-untyped-call]
+        yield port.actor.settle.remote(
+            *_inline(SealedBox(PublicKey(port.public_key)).encrypt(plain))
+        )
 
     def _need(self, owner: object, trial: Trial) -> Need:
         if not isinstance(owner, Stack):

@@ -17,6 +17,7 @@ _NAME_BYTES = 255
 def contained(outcome: Outcome, sandbox: Watched) -> Outcome:
     """Whatever is cut or dropped is named in the detail."""
     notes = list(sandbox.left_out)
+    outcome = replace(outcome, layout=sandbox.layout)
     stream_mb = limits.STREAM_BYTES // limits.MB
     if len(outcome.reply) > limits.STREAM_BYTES:
         status = "limit" if outcome.status == "graded" else outcome.status

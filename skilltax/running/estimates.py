@@ -7,9 +7,8 @@ from typing import Protocol
 
 import polars as pl
 
-from skilltax.running.budget import Budget
+from skilltax.running.budget import Ledger
 from skilltax.running.grading import Grading
-from skilltax.running.reuse import SharedBacklog
 from skilltax.running.sweep import Cell
 from skilltax.running.trials import Stack, Trial
 from skilltax.study.current import cost_at
@@ -141,7 +140,7 @@ class Allowance:
     name: str
     cap: float
     spent: float | None
-    """By this sweep's stored trials. Borrowed ones are free."""
+    """By the whole study. Borrowed trials are free."""
     expected: float | None
     """In all, once the sweep has run."""
     fits: bool | None
@@ -155,17 +154,14 @@ class Priced(Protocol):
     def cost_usd(self) -> float | None: ...
 
 
-def against(
-    budget: Budget, backlog: SharedBacklog, to_run: int, more: Sequence[Priced]
-) -> Iterator[Allowance]:
-    usages = [usage for _, usage in (*backlog.spent, *backlog.elsewhere)]
+def against(ledger: Ledger, to_run: int, more: Sequence[Priced]) -> Iterator[Allowance]:
     figures = {
-        "usd": (_sum([usage.cost_usd for usage in usages]), _sum([m.cost_usd for m in more])),
-        "tokens": (_sum([usage.tokens for usage in usages]), _sum([m.tokens for m in more])),
-        "trials": (len(usages), to_run),
+        "usd": (ledger.known("usd"), _sum([m.cost_usd for m in more])),
+        "tokens": (ledger.known("tokens"), _sum([m.tokens for m in more])),
+        "trials": (ledger.trials, to_run),
     }
     for name, (spent, owed) in figures.items():
-        if (cap := getattr(budget, name)) is not None:
+        if (cap := getattr(ledger.budget, name)) is not None:
             total = _sum([spent, owed])
             fits = True if not to_run else None if total is None else total <= cap
             yield Allowance(name, cap, spent, total, fits)

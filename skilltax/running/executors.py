@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from skilltax.running.trials import Trial
-from skilltax.running.worker import Finished, Packer, Worker
+from skilltax.running.worker import Finished, Notice, Packer, Worker
 
 
 class Pool(Protocol):
@@ -15,8 +15,11 @@ class Pool(Protocol):
     def submit(self, trials: Sequence[Trial]) -> None:
         """Start all of these trials now."""
 
-    def collect(self, timeout_sec: float) -> list[Finished]:
-        """The trials that finished. Each submitted trial comes back exactly once."""
+    def collect(self, timeout_sec: float) -> list[Notice | Finished]:
+        """What running trials said, and those that finished. Each comes back exactly once."""
+
+    def answer(self, permits: Sequence[tuple[str, bool]]) -> None:
+        """Answer the notices that asked, by their trials' keys."""
 
 
 class Executor(Protocol):
@@ -43,5 +46,8 @@ class _LocalPool:
     def submit(self, trials: Sequence[Trial]) -> None:
         self.worker.submit(*self.packer.pack(trials))
 
-    def collect(self, timeout_sec: float) -> list[Finished]:
+    def collect(self, timeout_sec: float) -> list[Notice | Finished]:
         return self.worker.collect(timeout_sec)
+
+    def answer(self, permits: Sequence[tuple[str, bool]]) -> None:
+        self.worker.answer(permits)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -22,10 +23,11 @@ from skilltax.records import (
 )
 from skilltax.running.progress import say
 from skilltax.running.recording import record_grades
+from skilltax.running.secrets import grade_unredacted, passed_names
 from skilltax.running.trials import Stack, Trial
 from skilltax.sandbox.disk import TempFull
 from skilltax.sandbox.watched import Watched
-from skilltax.study.artifacts import load_outcome
+from skilltax.study.artifacts import files_are_gone, load_outcome, reply_is_gone
 from skilltax.study.store import StudyWriter
 
 JUDGE = "judge"
@@ -34,6 +36,11 @@ JUDGE = "judge"
 _INSTANT = "answer"
 """The grader that is quicker than a thread switch."""
 _MOST_THREADS = 8
+_GONE = Grade(
+    None,
+    detail="its files are gone from the study. Restore the folder trials/, or use a new study.",
+    failed=True,
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,8 @@ class Work(NamedTuple):
     reply: str
     """As in the trial's row."""
     simulated: bool
+    stored_files: int | None = 0
+    """As in the trial's row. 0 spares looking for them."""
 
 
 class _Unanswered(BaseException):
@@ -108,9 +117,10 @@ class GradeQueue:
         self._waiting: dict[str, list[Work]] = {}
         """By the key of the judge's trial that they wait for."""
         self._answers: dict[str, Outcome] = {}
+        self._secrets = passed_names(study.manifest)
         if grading.judge:
             rows = study.trials.read(["stream", "status", "reply", "detail"])
-            rows = rows.filter(pl.col("stream") == JUDGE, pl.col("status") != "error")
+            rows = rows.filter(pl.col("stream") == JUDGE, pl.col("status") == "graded")
             for key, *outcome in rows.select("key", "reply", "status", "detail").iter_rows():
                 self._answers[key] = Outcome(*outcome)
 
@@ -124,6 +134,8 @@ class GradeQueue:
             self._ready.append((work, Grade(work.reply == "pass", detail="simulated")))
         elif outcome is not None and work.task.rubric.grader == _INSTANT:
             self._ready.append((work, self._grade(work, outcome)))
+        elif self._is_gone(work):
+            self._ready += [] if self._has_grade(work) else [(work, _GONE)]
         elif not self._closed:
             self._running[self._threads.submit(self._grade, work, None)] = work
 
@@ -159,6 +171,23 @@ class GradeQueue:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._running = {f: work for f, work in self._running.items() if not f.cancelled()}
 
+    def _is_gone(self, work: Work) -> bool:
+        folder = self._study.folder
+        if getattr(self._grading.graders[work.task.rubric.grader], "reply_only", False):
+            return work.stored_files is not None and reply_is_gone(folder, work.key, work.reply)
+        return work.stored_files != 0 and files_are_gone(
+            folder, work.key, work.stored_files, work.reply
+        )
+
+    @cached_property
+    def _standing(self) -> set[tuple[str, ...]]:
+        grades = self._study.grades.read(["failed"]).filter(failed=False)
+        say("warning: Some trials' files are gone from the study, so they cannot be graded again.")
+        return set(grades.select("key", "grading").iter_rows())
+
+    def _has_grade(self, work: Work) -> bool:
+        return (work.key, self._grading.digest(work.task.rubric)) in self._standing
+
     def _store(self, results: Iterable[tuple[Work, Grade]]) -> None:
         rows = []
         for work, grade in results:
@@ -177,7 +206,10 @@ class GradeQueue:
             outcome = outcome or load_outcome(self._study.folder, work.key, work.reply)
             sandbox = Watched(self._grading.sandbox)
             aids = _Aids(self._grading, self._study, self._answers, work.benchmark, sandbox)
-            grade = self._grading.graders[work.task.rubric.grader].grade(work.task, outcome, aids)
+            grader = self._grading.graders[work.task.rubric.grader]
+            # A judge is an agent too, and may see no secret.
+            secrets = () if "judge" in self._grading.needs(work.task.rubric) else self._secrets
+            grade = grade_unredacted(lambda o: grader.grade(work.task, o, aids), outcome, secrets)
             if not isinstance(grade, Grade):
                 raise TypeError(f"grade() returned {type(grade).__name__}, not a Grade")
             if sandbox.disk_was_full:  # a check may have failed for that alone

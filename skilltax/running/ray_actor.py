@@ -8,15 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from nacl.public import PrivateKey, SealedBox
+
 import skilltax
 from skilltax.harnesses.plugins import Plugin
 from skilltax.records import InputError, Sandbox
 from skilltax.running.parcels import Arrival, Inventory, place_of
-from skilltax.running.worker import Finished, Order, Worker
+from skilltax.running.worker import Finished, Notice, Order, Worker
 from skilltax.sandbox.process import shrug_off_sigint
 
-_THREADS = 4
-"""For a poll, a delivery, an errand and `close`, so that none waits for another."""
+_THREADS = 5
+"""For a poll, a delivery, an answer, an errand and `close`, so that none waits for another."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,20 @@ class _Actor:
     def __init__(self) -> None:
         shrug_off_sigint()
         self._worker = Worker()
+        self._key = PrivateKey.generate()
         self._settled: dict[int, Any] = {}
         self._arrival: Arrival | None = None
         self._lock = threading.Lock()
         self._turn = 0
         self._early: dict[int, tuple[Sequence[Order], bytes]] = {}
 
-    def greet(self, version: str, home: str | None) -> None:
+    def greet(self, version: str, home: str | None) -> bytes:
+        """Return the public key under which settlers are to be sent."""
         if version != skilltax.__version__:
             raise InputError(f"It has skilltax {skilltax.__version__}, and the driver {version}.")
         if home:
             os.environ["HOME"] = home
+        return bytes(self._key.public_key)
 
     def expect(self, inventory: Inventory) -> bool:
         self._arrival = Arrival(inventory)
@@ -70,7 +75,7 @@ class _Actor:
 
     def settle(self, *slices: bytes) -> None:
         """Raises if this node is unfit for it."""
-        settler: Settler = pickle.loads(b"".join(slices))
+        settler: Settler = pickle.loads(SealedBox(self._key).decrypt(b"".join(slices)))
         thing = settler.thing
         if settler.parcel:
             thing = thing.moved(place_of(settler.parcel))
@@ -86,7 +91,7 @@ class _Actor:
 
     def exchange(
         self, turn: int, orders: Sequence[Order], parts: bytes, wait_sec: float | None
-    ) -> list[Finished]:
+    ) -> list[Notice | Finished]:
         """Start trials, and wait for some to finish unless another call is doing so."""
         with self._lock:  # Ray's threads may swap two calls, and orders name earlier parts
             self._early[turn] = orders, parts
@@ -95,6 +100,9 @@ class _Actor:
                 self._worker.submit(orders, _Unpickler(parts, self._settled).load())
                 self._turn += 1
         return [] if wait_sec is None else self._worker.collect(wait_sec)
+
+    def answer(self, permits: Sequence[tuple[str, bool]]) -> None:
+        self._worker.answer(permits)
 
     def close(self) -> None:
         self._worker.close()

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -23,7 +23,7 @@ from skilltax.running.ray_node import GREETING, Node
 from skilltax.running.ray_session import ray_session
 from skilltax.running.schedule import TRIES
 from skilltax.running.trials import Trial
-from skilltax.running.worker import Finished
+from skilltax.running.worker import Finished, Notice
 
 _CENSUS_SEC = 2.0
 _GATHER_SEC = 20.0
@@ -74,11 +74,11 @@ class _RayPool:
         self._waiting += trials
         self._dispatch()
 
-    def collect(self, timeout_sec: float) -> list[Finished]:
+    def collect(self, timeout_sec: float) -> list[Notice | Finished]:
         import ray
 
         self._dispatch()
-        finished: list[Finished] = []
+        finished: list[Notice | Finished] = []
         for node, call in self._answers(0 if self._given_up else timeout_sec):
             if self._nodes.get(node.ray_id) is node:
                 refusals = len(node.refused)
@@ -88,10 +88,15 @@ class _RayPool:
                     self._lose(node, str(error).strip().splitlines()[-1])
                 if len(node.refused) > refusals:
                     self._leave_out(node)
-        finished, self._given_up = finished + self._given_up, []
+        finished, self._given_up = [*finished, *self._given_up], []
         if self._end and not finished and not self._busy():
             raise self._end
         return finished
+
+    def answer(self, permits: Sequence[tuple[str, bool]]) -> None:
+        for node in self._nodes.values():
+            if own := [permit for permit in permits if permit[0] in node.running]:
+                node.actor.answer.remote(own)
 
     def close(self) -> None:
         import ray
@@ -196,7 +201,7 @@ class _RayPool:
                 self._nodes[ray_id] = Node(ray_id, name, cpus, self._cargo)
 
     def _lose(self, node: Node, cause: str) -> None:
-        """Its trials go back in line. The next census replaces the actor, if the node lives."""
+        """Its trials come back as lost. The next census replaces the actor, if the node lives."""
         import ray
 
         ray.kill(node.actor)
@@ -209,14 +214,12 @@ class _RayPool:
         self._lost_any |= not node.starting
         del self._nodes[node.ray_id]
         self._census_due = 0
-        again = []
-        for key, trial in node.running.items():
+        failed = Outcome(status="error", detail=f"The Ray worker failed: {cause}")
+        for key in node.running:
             self._losses[node.ray_id, key] += 1
-            if self._losses[node.ray_id, key] < TRIES:
-                again.append(trial)
-            else:
-                outcome = Outcome(status="error", detail=f"The Ray worker failed: {cause}")
-                self._given_up.append(Finished(key, outcome, time.time(), 0.0))
-        if again:
-            say(f"Lost the worker on {node.name}. Its running trials ({len(again)}) start again.")
-        self._waiting[:0] = [*again, *(trial for trial, _ in node.queued)]
+            again = self._losses[node.ray_id, key] < TRIES
+            outcome = replace(failed, fault="passing") if again else failed
+            self._given_up.append(Finished(key, outcome, time.time(), 0.0, lost=True))
+        if lost := len(node.running):
+            say(f"Lost the worker on {node.name}. Its running trials ({lost}) start again.")
+        self._waiting[:0] = [trial for trial, _ in node.queued]

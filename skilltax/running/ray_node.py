@@ -4,10 +4,10 @@ from collections import deque
 from typing import Any
 
 from skilltax.records import InputError
-from skilltax.running.cargo import Cargo, Errand, Need
+from skilltax.running.cargo import Cargo, Errand, Need, Port
 from skilltax.running.ray_actor import start_actor
 from skilltax.running.trials import Trial
-from skilltax.running.worker import Finished, Packer
+from skilltax.running.worker import Finished, Notice, Packer
 
 _POLL_SEC = 5.0
 
@@ -26,13 +26,13 @@ class Node:
         """Placed here, and not yet sent."""
         self.refused: dict[Need | None, str] = {}
         self._met: set[Need | None] = set()
-        self._parcels: set[str] = set()
+        self._port = Port(self.actor)
         self._errands: deque[tuple[Need | None, Errand]] = deque()
         self._asked: set[Need] = set()
         self._packer = Packer()
         self._turn = 0
         self._poll = self._step = None
-        self._errands.append((GREETING, cargo.greet(self.actor, self._parcels)))
+        self._errands.append((GREETING, cargo.greet(self._port)))
         self._advance()
 
     @property
@@ -51,7 +51,7 @@ class Node:
         for need in needs:
             if need not in self._asked:
                 self._asked.add(need)
-                errand = self._cargo.settle(self.actor, self._parcels, need.settler)
+                errand = self._cargo.settle(self._port, need.settler)
                 self._errands.append((need, errand))
                 if self._step is None:
                     self._advance()
@@ -77,7 +77,7 @@ class Node:
         if self._poll is None:
             self._poll = call
 
-    def answered(self, call: Any) -> list[Finished]:
+    def answered(self, call: Any) -> list[Notice | Finished]:
         """Take in the answer to one of `calls`. Raises `RayError` if the actor is lost."""
         import ray
 
@@ -90,11 +90,12 @@ class Node:
             else:
                 self._advance(answer)
             return []
-        batch: list[Finished] = ray.get(call)
+        batch: list[Notice | Finished] = ray.get(call)
         if call == self._poll:
             self._poll = None
-        for finished in batch:
-            del self.running[finished.key]
+        for heard in batch:
+            if isinstance(heard, Finished):
+                del self.running[heard.key]
         return batch
 
     def _advance(self, answer: object = None, error: BaseException | None = None) -> None:

@@ -3,13 +3,14 @@
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from skilltax.records import Grade
+from skilltax.records import Grade, Outcome, Trace
 from skilltax.running.trials import Trial
 from skilltax.running.worker import Finished
 from skilltax.study.artifacts import save_diff, save_outcomes
+from skilltax.study.attempts import LOST, as_attempt
 from skilltax.study.schema import REPLY_CHARS
 from skilltax.study.store import StudyWriter
 
@@ -19,8 +20,23 @@ _DETAIL_CHARS = 2000
 def record_trials(study: StudyWriter, batch: Sequence[tuple[Trial, Finished]]) -> None:
     """Files first and rows second, so that a journalled trial is always whole."""
     outcomes = [(t.key, f.outcome, t.stack.harness_name, t.stack.pin.version) for t, f in batch]
-    save_outcomes(study.folder, outcomes)
-    study.trials.append([_trial_row(trial, finished) for trial, finished in batch])
+    counts = save_outcomes(study.folder, outcomes)
+    rows = [
+        _trial_row(trial, finished) | {"run": study.run, "stored_files": count}
+        for (trial, finished), count in zip(batch, counts, strict=True)
+    ]
+    study.trials.append(rows)
+    study.attempts.append([as_attempt(row) for row in rows if row["status"] != "graded"])
+
+
+def record_running(study: StudyWriter, batch: Iterable[tuple[Trial, float, Trace]]) -> None:
+    """Enter attempts as lost, with their start and what they have used, in case they never end."""
+    rows = [
+        _trial_row(trial, Finished(trial.key, Outcome(trace=used), started, 0))
+        for trial, started, used in batch
+        if not trial.stack.pin.simulated
+    ]
+    study.attempts.append([as_attempt(row | {"status": LOST}) for row in rows], sync=False)
 
 
 def record_grades(study: StudyWriter, grades: Sequence[tuple[str, str, Grade]]) -> None:
@@ -69,9 +85,11 @@ def _trial_row(trial: Trial, finished: Finished) -> dict[str, Any]:
         "seed": trial.seed,
         "stream": trial.stream,
         "status": outcome.status,
+        "fault": outcome.fault,
         "detail": outcome.detail[:_DETAIL_CHARS],
         "reply": outcome.reply[:REPLY_CHARS],
         "model": trace.model,
+        "asked_model": trace.asked_model,
         "other_models": trace.other_models or None,
         "simulated": trial.stack.pin.simulated,
         "bodies_read": trace.bodies_read,
@@ -89,4 +107,5 @@ def _trial_row(trial: Trial, finished: Finished) -> dict[str, Any]:
         "stack_digest": trial.stack.digest,
         "task_digest": trial.task.digest,
         "arm_digest": trial.arm.digest,
+        "conditions": trial.conditions,
     }

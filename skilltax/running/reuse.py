@@ -1,14 +1,13 @@
 """A sweep's use of other studies' trials: `reuse=STUDY`."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
-from skilltax.running.backlog import Backlog, backlog_of
+from skilltax.running.backlog import Backlog
+from skilltax.running.conditions import retire_outdated
 from skilltax.running.trials import Trial
-from skilltax.study.borrow import Offer, borrow, borrowed, offer
+from skilltax.study.borrow import Offer, borrow, offer
 from skilltax.study.manifest import Manifest
 from skilltax.study.store import Study, StudyWriter
 
@@ -22,7 +21,7 @@ class Reuse:
 
     def offer(self, trials: Iterable[Trial], retry: Collection[str]) -> Offer:
         lenders = [Study(folder) for folder in self.studies]
-        wanted = {trial.key for trial in trials}
+        wanted = {trial.key: trial.conditions for trial in trials} if lenders else {}
         return offer(lenders, wanted, _USABLE - set(retry), self.max_age_days)
 
     def told(self, offered: Offer, verb: str) -> str:
@@ -34,28 +33,10 @@ class Reuse:
         return text + "."
 
 
-@dataclass
-class SharedBacklog(Backlog):
-    """Borrowed trials are cached, and are not among those that the budget pays for."""
-
-    borrowed: int = 0
-
-    @property
-    def cached(self) -> int:
-        return len(self.spent) + self.borrowed
-
-
-def shared_backlog(study: Study, trials: Sequence[Trial], retry: Collection[str]) -> SharedBacklog:
-    free = set(borrowed(study).filter(~pl.col("status").is_in(list(retry)))["key"])
-    own = backlog_of(study, (trial for trial in trials if trial.key not in free), retry)
-    return SharedBacklog(
-        own.to_run, own.spent, borrowed=len(free & {trial.key for trial in trials})
-    )
-
-
-def take(study: StudyWriter, offered: Offer, trials: Sequence[Trial], asked: Manifest) -> None:
+def take(study: StudyWriter, offered: Offer, backlog: Backlog, asked: Manifest) -> None:
     """Store the offered trials under this sweep's names."""
-    taken = [trial for trial in trials if trial.key in offered.keys]
+    retire_outdated(study, [trial for trial in backlog.outdated if trial.key in offered.keys])
+    taken = [trial for trial in backlog.to_run if trial.key in offered.keys]
     names = {
         t.key: {"stack": t.stack.name, "benchmark": t.benchmark, "arm": t.arm.name} for t in taken
     }

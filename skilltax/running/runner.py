@@ -3,21 +3,25 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from skilltax.records import Outcome, Stopped, Task, TaskSet
+from skilltax.records import Outcome, Stopped, Task, TaskSet, Trace
 from skilltax.running.backlog import Backlog
-from skilltax.running.budget import Budget, Ledger
+from skilltax.running.budget import Ledger
+from skilltax.running.conditions import retire_outdated
 from skilltax.running.contamination import Answers
+from skilltax.running.crashes import CANARY, Crashes, stored_crashes
+from skilltax.running.endings import by_role
 from skilltax.running.executors import Executor, Pool
 from skilltax.running.grading import JUDGE, GradeQueue, Grading, Work
 from skilltax.running.interrupts import Interrupts, catching
 from skilltax.running.progress import Tally, say, showing
-from skilltax.running.recording import record_trials
+from skilltax.running.recording import record_running, record_trials
 from skilltax.running.rescue import Paid, check_room, rescue, reserving
 from skilltax.running.schedule import Schedule
 from skilltax.running.trials import Trial, rename_keys
-from skilltax.running.worker import Finished
+from skilltax.running.worker import NOTHING_USED, Finished, Notice
+from skilltax.study.attempts import keep_attempts
 from skilltax.study.schema import REPLY_CHARS
 from skilltax.study.store import StudyWriter
 
@@ -29,7 +33,7 @@ class Rules:
     """What holds for every trial of a run."""
 
     executor: Executor
-    budget: Budget
+    ledger: Ledger
     per_provider: int
     """Trials at once against one provider."""
     answers: Answers
@@ -37,6 +41,10 @@ class Rules:
     benchmarks: Sequence[TaskSet]
     retry: Collection[str]
     """Stored trials with these statuses run again."""
+    controls: Collection[str] = ()
+    """The digests of the arms that others are compared with."""
+    working: set[str] = field(default_factory=set)
+    """The digests of the stacks that have finished a trial in this command."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,8 @@ class Summary:
     tally: Tally
     stopped: str | None = None
     """Why work was left undone, and how to go on."""
+    needed_budget: Sequence[str] = ()
+    """After a budget stop, the overrides that would finish the work."""
 
 
 def run(
@@ -57,6 +67,11 @@ def run(
     """Run and grade what `preflight` has cleared. The executor starts only if a trial must run."""
     if not backlog.to_run and not ungraded:
         return Summary(Tally(total=backlog.total, cached=backlog.cached))
+    if backlog.outdated:
+        retired = retire_outdated(study, backlog.outdated)
+        ungraded = [work for work in ungraded if work.key not in retired]
+    if backlog.retried:
+        keep_attempts(study, backlog.retried)
     if ungraded:
         noun = "trial" if len(ungraded) == 1 else "trials"
         say(f"Grading {len(ungraded):,} stored {noun}. No agent is run for that.")
@@ -72,7 +87,7 @@ def run(
                 raise run.rescued(error) from None
     if last_line and run.tally.total:
         say(run.tally.line())
-    return Summary(run.tally, run.why_stopped())
+    return run.summary()
 
 
 class _Run:
@@ -85,10 +100,12 @@ class _Run:
         started: ExitStack,
     ) -> None:
         self.study, self.rules, self.interrupts = study, rules, interrupts
-        self.ledger = Ledger(rules.budget)
-        for stack, usage in (*backlog.spent, *backlog.elsewhere):
-            self.ledger.stored(stack, usage)
-        self.schedule = Schedule(backlog.to_run, self.ledger, rules.per_provider)
+        self.ledger = rules.ledger
+        stacks = {trial.stack.digest: trial.stack for trial in backlog.to_run}
+        self.ledger.load(study, stacks.values(), rules.grading.judge)
+        earlier = stored_crashes(study, backlog.retried)
+        self.crashes = Crashes(rules.working, earlier, backlog.witnesses)
+        self.schedule = Schedule(backlog.to_run, self.ledger, self.crashes, rules.per_provider)
         self.grades = GradeQueue(study, rules.grading)
         self.tally = Tally(total=backlog.total, cached=backlog.cached)
         self._started = started
@@ -97,6 +114,10 @@ class _Run:
         self._draining = False
         self._reserve = started.enter_context(ExitStack())
         self._in_hand: list[Paid] = []
+        self._began: dict[str, tuple[float, Trace]] = {}
+        """By key, when each running trial was handed over, and what it has used since."""
+        self._cut: list[Trial] = []
+        """Those that the budget stopped midway."""
         self._tasks: dict[str, list[tuple[str, Task]]] = {}
         """By content: two benchmarks may share a task, and so its trials, but not its answer."""
         for benchmark in rules.benchmarks:
@@ -113,9 +134,11 @@ class _Run:
             tally.running, tally.grading = len(schedule.running), self.grades.busy
             refresh()
             if not schedule.running and not self.grades.busy:
-                break
+                if self._fatal or self.interrupts.drain or not (canary := self.crashes.canary()):
+                    break
+                schedule.add(canary, first=True)
             if self._pool and schedule.running:
-                self._store(self._pool.collect(_TICK_SEC))
+                self._hear(self._pool, self._pool.collect(_TICK_SEC))
             for trial in self.grades.collect(0 if schedule.running else _TICK_SEC):
                 schedule.add(trial)
                 tally.total += 1
@@ -124,14 +147,16 @@ class _Run:
             self.study.shorten_journals()
         tally.running = tally.grading = 0
 
-    def why_stopped(self) -> str | None:
-        if self._fatal:
-            return f"{self._fatal}\nMend that, then repeat the same command to resume."
-        if self.interrupts.drain:
-            return "Interrupted. Repeat the same command to resume."
-        if self.tally.done < self.tally.total:
-            return f"{self.ledger.reason}, and the command resumes."
-        return None
+    def summary(self) -> Summary:
+        tally, held = self.tally, self.crashes.held
+        left = [trial for trial in (*self._cut, *self.schedule.waiting) if trial.stream != CANARY]
+        if self.interrupts.drain and not self._fatal:
+            return Summary(tally, "Interrupted. Repeat the same command to resume.")
+        if cause := self._fatal or (not self.ledger.refused and self.crashes.cause()):
+            return Summary(tally, f"{cause}\nMend that, then repeat the same command to resume.")
+        if left or held:
+            return Summary(tally, *self.ledger.advice([*left, *(trial for trial, _ in held)]))
+        return Summary(tally)
 
     def rescued(self, error: OSError) -> Stopped:
         """After a failed write, start nothing more and store what is paid for."""
@@ -142,7 +167,9 @@ class _Run:
         if self.schedule.running:
             say(f"A write failed. Waiting for the trials that run ({len(self.schedule.running)}).")
         while self._pool and self.schedule.running and not self.interrupts.abandon:
-            yield from map(self._received, self._pool.collect(_TICK_SEC))
+            batch = self._pool.collect(_TICK_SEC)
+            self._pool.answer([(n.key, True) for n in batch if isinstance(n, Notice) and n.asks])
+            yield from (self._received(each) for each in batch if isinstance(each, Finished))
 
     def _drain(self) -> None:
         if not self._draining:
@@ -164,21 +191,50 @@ class _Run:
             for trial in trials:
                 self.schedule.finish(trial.key)
         elif trials and self._pool:
+            now = time.time()
+            begun = [(t, now, NOTHING_USED if t.stack.pin.metered else Trace()) for t in trials]
+            self._began.update((trial.key, (now, used)) for trial, _, used in begun)
+            try:
+                record_running(self.study, begun)
+            except OSError:
+                for trial in trials:
+                    self.schedule.finish(trial.key)
+                raise
             self._pool.submit(trials)
+
+    def _hear(self, pool: Pool, batch: Sequence[Notice | Finished]) -> None:
+        """A call may start only once the ledger has stored all that went before it."""
+        notices = [each for each in batch if isinstance(each, Notice)]
+        charged = []
+        for key, used, _ in notices:
+            started, known = self._began[key]
+            if used != known:
+                self._began[key] = started, used
+                self.ledger.charge(self.schedule.running[key], used.usage)
+                charged.append((self.schedule.running[key], started, used))
+        try:
+            self._store([each for each in batch if isinstance(each, Finished)])
+            record_running(self.study, [c for c in charged if c[0].key in self.schedule.running])
+        finally:
+            pool.answer([(n.key, self.ledger.permits_call()) for n in notices if n.asks])
 
     def _received(self, finished: Finished) -> Paid:
         trial = self.schedule.finish(finished.key)
-        if trial.stream == JUDGE:  # a judge is meant to see the answer
-            return trial, finished
-        outcome = self.rules.answers.screened(trial, finished.outcome)
-        return trial, finished._replace(outcome=outcome)
+        started, used = self._began.pop(trial.key)
+        outcome = by_role(trial, finished.outcome, self.rules.controls)
+        if finished.lost or (trial.stack.pin.metered and outcome.trace == Trace()):
+            outcome = replace(outcome, trace=used)
+        if trial.stream != JUDGE:  # a judge is meant to see the answer
+            outcome = self.crashes.judge(trial, self.rules.answers.screened(trial, outcome))
+        return trial, finished._replace(outcome=outcome, started=started)
 
     def _store(self, batch: Sequence[Finished]) -> None:
         self._in_hand = results = [self._received(finished) for finished in batch]
-        record_trials(self.study, results)
+        if results:
+            record_trials(self.study, results)
         self._in_hand = []
         for trial, finished in results:
-            if self._account(trial, finished.outcome):
+            if self._account(trial, finished):
                 self._grade(trial, finished.outcome)
 
     def _grade(self, trial: Trial, outcome: Outcome) -> None:
@@ -190,15 +246,23 @@ class _Run:
             for benchmark, task in self._tasks.get(trial.task.digest, own):
                 self.grades.add(Work(trial.key, benchmark, task, reply, simulated), outcome)
 
-    def _account(self, trial: Trial, outcome: Outcome) -> bool:
+    def _account(self, trial: Trial, finished: Finished) -> bool:
         """Whether the trial is over, and not to be tried again."""
+        outcome = finished.outcome
         usage = outcome.trace.usage
         if usage.tokens is not None:
             self.tally.tokens = (self.tally.tokens or 0) + usage.tokens
-        self.ledger.spend(trial.stack.name, usage, failed=outcome.status in ("error", "invalid"))
-        if outcome.fault == "passing" and self.schedule.retry(trial):
+        self.ledger.settle(trial, outcome.status, outcome.fault, usage)
+        if outcome.fault == "budget":
+            self._cut.append(trial)
             return False
-        self.ledger.release(trial.stack.name)
+        if outcome.fault == "passing" and self.schedule.retry(trial, counted=not finished.lost):
+            return False
+        if trial.stream != JUDGE:
+            for again in self.crashes.to_repeat(trial, outcome):
+                self.schedule.add(again, first=True)
+            if trial.stream == CANARY or (outcome.fault == "crash" and outcome.status == "error"):
+                return False
         self.tally.finished += 1
         if outcome.fault == "fatal":
             self._fatal = (

@@ -2,9 +2,10 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import chain, groupby
 
 from skilltax.running.budget import Ledger
+from skilltax.running.crashes import CANARY, Crashes
 from skilltax.running.trials import Trial
 
 TRIES = 3
@@ -14,9 +15,11 @@ TRIES = 3
 class Schedule:
     """Starts trials in order, within their stack's and provider's concurrency and the budget."""
 
-    def __init__(self, trials: Iterable[Trial], ledger: Ledger, per_provider: int) -> None:
+    def __init__(
+        self, trials: Iterable[Trial], ledger: Ledger, crashes: Crashes, per_provider: int
+    ) -> None:
         self.running: dict[str, Trial] = {}
-        self._ledger = ledger
+        self._ledger, self._crashes = ledger, crashes
         self._per_provider = per_provider
         self._groups: dict[str, deque[list[Trial]]] = {}
         """Each task's arms under one seed, not yet admitted by the ledger."""
@@ -41,9 +44,15 @@ class Schedule:
                 hungry.remove(stack)
         return started
 
-    def add(self, trial: Trial) -> None:
+    @property
+    def waiting(self) -> list[Trial]:
+        groups = (group for groups in self._groups.values() for group in groups)
+        return list(chain(*self._admitted.values(), chain.from_iterable(groups)))
+
+    def add(self, trial: Trial, *, first: bool = False) -> None:
         """One more trial, which stands alone."""
-        self._groups.setdefault(trial.stack.name, deque()).append([trial])
+        groups = self._groups.setdefault(trial.stack.name, deque())
+        groups.insert(0 if first else len(groups), [trial])
         self._admitted.setdefault(trial.stack.name, deque())
 
     def finish(self, key: str) -> Trial:
@@ -51,19 +60,23 @@ class Schedule:
         self._count(trial, -1)
         return trial
 
-    def retry(self, trial: Trial) -> bool:
+    def retry(self, trial: Trial, *, counted: bool) -> bool:
         """Put the trial first in line, unless it has had its tries."""
-        self._retries[trial.key] += 1
+        self._retries[trial.key] += counted
         if self._retries[trial.key] >= TRIES:
             return False
-        self._admitted[trial.stack.name].appendleft(trial)
+        self.add(trial, first=True)
         return True
 
     def _next(self, name: str) -> Trial | None:
         admitted, groups = self._admitted[name], self._groups[name]
         if not admitted and not groups:
             return None
+        if groups and groups[0][0].stream == CANARY and self._ledger.admit(groups[0]):
+            return groups.popleft()[0]
         stack = (admitted or groups[0])[0].stack
+        if self._crashes.pauses(stack.digest) or not self._ledger.permits_call():
+            return None
         provider = stack.pin.provider
         if self._by_stack[name] >= stack.concurrency or (
             provider and self._by_provider[provider] >= self._per_provider

@@ -12,7 +12,7 @@ from skilltax.records.built import Built
 from skilltax.running.arms import Contrast
 from skilltax.running.grading import Grading
 from skilltax.running.trials import Stack, Trial
-from skilltax.sandbox.environment import redact, secrets_in
+from skilltax.sandbox.environment import blank, redact, secrets_in
 from skilltax.study.manifest import (
     ArmEntry,
     Asked,
@@ -82,6 +82,7 @@ def manifest_of(
                 control=pair.control.name,
                 treatment=pair.treatment.name if pair.treatment else None,
                 seeds=list(cell.seeds),
+                untested=list(pair.untested),
             )
             for cell in cells
             for pair in cell.contrasts
@@ -184,6 +185,6 @@ def _without_keys(value: Any, *configs: Mapping[str, Any]) -> Any:
     """
     data = json.dumps(value, default=str).encode()
     for name, secret in {pair for config in (value, *configs) for pair in secrets_in(config)}:
-        data = redact(data, {name: secret})
+        data = blank(data, name, secret)
     long = {name: text for name, text in os.environ.items() if len(text) >= _KEY_CHARS}
     return json.loads(redact(data, long))

@@ -11,6 +11,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from skilltax.records import Arm, Harness, InputError, Pin, Sandbox, Task, digest
+from skilltax.sandbox import python
+from skilltax.sandbox.fingerprints import packages_digest
 from skilltax.study.schema import SWEEP
 
 
@@ -52,6 +54,27 @@ class Stack:
         more = [*self.pin.keyed, *(self.sandbox.keyed if self.pin.sandboxed else ()), *self.code]
         return digest(self.harness_name, self.pin.version, plain, self.sandbox_kind, *more)
 
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """Those that the sandbox installs for the agent."""
+        return (
+            python.requirements(getattr(self.sandbox, "packages", ())) if self.pin.sandboxed else ()
+        )
+
+    @cached_property
+    def conditions(self) -> str | None:
+        """A digest of what shapes its trials besides its key. None if that cannot be told now."""
+        own = getattr(self.harness, "conditions", lambda _: "")(self.sandbox)
+        if own is None or self.pin.simulated:
+            return None
+        installed = [python.environment(self.packages) / python.SITE] if self.packages else []
+        return digest(own, packages_digest(installed))
+
+    def install_nothing(self) -> None:
+        """Leave the conditions unknown if finding them would install packages."""
+        if self.packages and not python.is_built(self.packages):
+            vars(self)["conditions"] = None
+
 
 @contextmanager
 def renaming_keys(group: str) -> Iterator[None]:
@@ -89,3 +112,10 @@ class Trial:
     def __post_init__(self) -> None:
         key = digest(self.stack.digest, self.task.digest, self.arm.digest, self.seed, self.stream)
         object.__setattr__(self, "key", key)
+
+    @property
+    def conditions(self) -> str | None:
+        """Its stack's, and what its task's setup produced."""
+        own = self.stack.conditions
+        produced = [folder.produced for folder in self.task.folders if folder.produced]
+        return digest(own, produced) if own and produced else own

@@ -2,25 +2,27 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from skilltax.records import Exit, File, InputError, limits
-from skilltax.records.content import under, write_files
+from skilltax.records.content import Layout, under, write_files
 from skilltax.records.protocols import Reins
-from skilltax.sandbox import process, watchdog
+from skilltax.sandbox import layout, process, watchdog
 from skilltax.sandbox.disk import DiskReins, TempFull, is_full
 from skilltax.sandbox.workspace import Workspace, not_stored, read_file
 
 DISK_MB = 10_240
+PROCESSES = 512
 
 
 def check_caps(**caps: int) -> None:
-    for name, megabytes in caps.items():
-        if megabytes < 1:
-            raise InputError(f"sandbox.{name} is {megabytes}. Give megabytes, such as 4096.")
+    for name, cap in caps.items():
+        if cap < 1:
+            unit = "megabytes" if name.endswith("_mb") else "a number"
+            raise InputError(f"sandbox.{name} is {cap}. Give {unit}, such as 4096.")
 
 
 @contextmanager
@@ -44,11 +46,17 @@ class HostBox:
     isolated = False
 
     def __init__(
-        self, root: Path, workspace: Workspace, memory_mb: int, venv: Path, disk_mb: int = DISK_MB
+        self,
+        root: Path,
+        workspace: Workspace,
+        memory_mb: int,
+        venv: Path,
+        disk_mb: int = DISK_MB,
+        processes: int = PROCESSES,
     ) -> None:
         self.disk_was_full = False
         """While a command ran, so its result says nothing of the agent."""
-        self._disk_mb = disk_mb
+        self._disk_mb, self._processes = disk_mb, processes
         self._unread: list[str] = []
         self._root = root
         self._memory_mb = memory_mb
@@ -90,6 +98,7 @@ class HostBox:
             timeout_sec=timeout_sec,
             memory_mb=self._memory_mb,
             reins=disk,
+            processes=self._processes,
         )
         disk.look()
         if disk.exceeded:
@@ -124,6 +133,13 @@ class HostBox:
 
     def deleted(self) -> tuple[str, ...]:
         return self._workspace.deleted()
+
+    def layout(self) -> Layout:
+        """What `outputs` found besides files."""
+        return layout.relocated(self._workspace.layout, self.workspace)
+
+    def restore(self, left: Layout, /, hidden: Collection[str]) -> list[str]:
+        return layout.restore(self._workspace, left, hidden, self.python)
 
     def _attach(self, place: Path, source: Path) -> None:
         """Show a read-only folder in the workspace. Nothing on the host can keep it unwritten."""

@@ -1,6 +1,9 @@
 """`sandbox=bubblewrap`: no network, and of the host's files only its programs."""
 
 import os
+import platform
+import re
+import resource
 import shutil
 import sys
 import sysconfig
@@ -15,7 +18,7 @@ import certifi
 from skilltax.records import Box, File, Folder, InputError, limits
 from skilltax.records.places import expanded
 from skilltax.sandbox import python
-from skilltax.sandbox.box import DISK_MB, HostBox, check_caps, scratch
+from skilltax.sandbox.box import DISK_MB, PROCESSES, HostBox, check_caps, scratch
 from skilltax.sandbox.watchdog import MARK
 from skilltax.sandbox.workspace import Workspace
 
@@ -31,6 +34,8 @@ _MADE_UP = {
     "group": "agent:x:1000:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
+_PRLIMIT = "/usr/bin/prlimit"
+_THREADS_EACH = 8
 _OR_NONE = "Or pass sandbox=none, which leaves your files and the network within the agent's reach."
 
 
@@ -46,10 +51,17 @@ class Bubblewrap:
     """pip requirements for the agent's Python, which always has openpyxl."""
     disk_mb: int = DISK_MB
     """What the agent may write to its workspace and HOME."""
+    processes: int = PROCESSES
+    """How many processes the agent may have at once."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "packages", python.requirements(self.packages))
-        check_caps(memory_mb=self.memory_mb, tmp_mb=self.tmp_mb, disk_mb=self.disk_mb)
+        check_caps(
+            memory_mb=self.memory_mb,
+            tmp_mb=self.tmp_mb,
+            disk_mb=self.disk_mb,
+            processes=self.processes,
+        )
         paths = tuple(str(expanded(path).absolute()) for path in self.read_only)
         object.__setattr__(self, "read_only", paths)
 
@@ -112,7 +124,9 @@ class WrappedBox(HostBox):
 
     def __init__(self, root: Path, workspace: Workspace, settings: Bubblewrap, bwrap: str) -> None:
         self._venv = python.environment(settings.packages)
-        super().__init__(root, workspace, settings.memory_mb, self._venv, settings.disk_mb)
+        super().__init__(
+            root, workspace, settings.memory_mb, self._venv, settings.disk_mb, settings.processes
+        )
         self.python = f"{_VENV}/bin/python"
         self.path = f"{_VENV}/bin:/usr/local/bin:/usr/bin:/bin"
         self.workspace, self.home = _WORKSPACE, _HOME
@@ -175,7 +189,7 @@ class WrappedBox(HostBox):
             command += [bind, f"{root}/home/{path}", f"{_HOME}/{path}"]
         for folder in (*hidden, "/dev", "/"):
             command += ["--remount-ro", folder]
-        return [*command, "--chdir", _WORKSPACE, "--", *argv]
+        return [*command, "--chdir", _WORKSPACE, "--", *_task_cap(self._processes), *argv]
 
     def _python_arguments(self, hidden: Sequence[str]) -> list[str]:
         """The virtual environment is put together here, so its path is the same on every host."""
@@ -210,6 +224,19 @@ class WrappedBox(HostBox):
         if moved and sysconfig.get_config_var("Py_ENABLE_SHARED"):  # it seeks libpython by path
             variables["LD_LIBRARY_PATH"] = ":".join(moved)
         return variables
+
+
+@cache
+def _task_cap(processes: int) -> tuple[str, ...]:
+    """Have the kernel stop a flood of forks, which could outrun the counting of processes.
+
+    Its limit counts threads too. Before Linux 5.14 it counts all of the user's, in any sandbox.
+    """
+    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    most, hard = _THREADS_EACH * processes, resource.getrlimit(resource.RLIMIT_NPROC)[1]
+    if version < (5, 14) or not os.access(_PRLIMIT, os.X_OK) or 0 <= hard <= most:
+        return ()
+    return (_PRLIMIT, f"--nproc={most}", "--")
 
 
 @cache

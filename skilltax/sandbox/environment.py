@@ -18,6 +18,18 @@ _SECRET_VALUE = re.compile(
     r"|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8}|PRIVATE KEY-----|\bBearer \S{8}"
     r"|://[^/\s@]+@|(?i:(key|token|secret|password)=\S{6})"
 )
+_WRITTEN_OUT = re.compile(
+    r"(?<![\w/.-])(?:sk[-_]|gh[pousr]_|github_pat_|glpat-|hf_|xox[a-z]-|xai-|gsk_|npm_|AIza)"
+    r"(?=[\w-]*[\dA-Z])[\w-]{16,}|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w.-]{8,}"
+    r"|\b(?:Bearer|Basic) ([\w.~+/=-]{12,})|://[^/\s@:]*:([^/\s@]+)@|://([\w-]{20,})@"
+)
+_NAMED_VALUE = re.compile(
+    r"(?<![\w-])(?=(--?[\w-]{1,60}(?= )|[\w-]{1,60}(?=[\"']?[=:]))[\"']?[=: ] ?\\?[\"']?"
+    r"([^\s\"'&,;}\]\\]+))"
+)
+"""A flag or a name with its value, as in `--token abc`, `KEY=abc` or `"secret": "abc"`."""
+_PLAINLY_SECRET = re.compile(r"(?i)(api[-_]?key|(^|-|auth_|access_)token|secret|password|passwd)$")
+_RANDOM_CHARS = 16
 _NOT_THE_AGENTS = re.compile(
     r"(HOME|PWD|OLDPWD|TMPDIR|_|XDG_\w+_HOME|_*RAY_.*|SKILLTAX_(SKILLS|SEED|TRACE|RUN))$"
 )
@@ -38,19 +50,29 @@ def inheritable(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def mark_of(name: str) -> str:
+    return f"{REDACTED} {name}]"
+
+
 def redact(data: bytes, variables: Mapping[str, str]) -> bytes:
-    """Replace the values of the secret variables, whether plain or escaped as in JSON."""
+    """Replace the values of the secret variables."""
     for name, value in sorted(variables.items(), key=lambda item: -len(item[1])):
-        secret = value.strip()
-        if len(secret) >= _SHORTEST_SECRET and is_secret(name, secret):
-            escaped = json.dumps(secret)[1:-1]
-            for form in (escaped.replace("/", r"\/"), escaped, secret):
-                data = data.replace(os.fsencode(form), f"{REDACTED} {name}]".encode())
+        if is_secret(name, value.strip()):
+            data = blank(data, name, value.strip())
+    return data
+
+
+def blank(data: bytes, name: str, secret: str) -> bytes:
+    """Replace one secret, whether plain or escaped as in JSON."""
+    if len(secret) >= _SHORTEST_SECRET:
+        escaped = json.dumps(secret)[1:-1]
+        for form in (escaped.replace("/", r"\/"), escaped, secret):
+            data = data.replace(os.fsencode(form), mark_of(name).encode())
     return data
 
 
 def secrets_in(config: object, holder: str = "") -> Iterator[tuple[str, str]]:
-    """Yield the name and value of each header or variable of a config that holds a secret."""
+    """Yield a name for each secret that is written out in a config or a command, and its value."""
     if isinstance(config, Mapping):
         for name, value in config.items():
             if isinstance(value, str) and holder.endswith(("headers", "env", "variables")):
@@ -59,3 +81,21 @@ def secrets_in(config: object, holder: str = "") -> Iterator[tuple[str, str]]:
                     yield str(name), word
             else:
                 yield from secrets_in(value, str(name))
+    elif isinstance(config, list | tuple):
+        words = [item for item in config if isinstance(item, str)]
+        yield from _secrets_in_text(" ".join(words))
+        for item in config:
+            yield from () if isinstance(item, str) else secrets_in(item, holder)
+    elif isinstance(config, str):
+        yield from _secrets_in_text(f"{holder}={config}")
+
+
+def _secrets_in_text(text: str) -> Iterator[tuple[str, str]]:
+    for found in _WRITTEN_OUT.finditer(text):
+        if not (secret := found[found.lastindex or 0]).startswith(("$", "{")):
+            yield "secret", secret
+    for name, value in _NAMED_VALUE.findall(text):
+        is_name = re.fullmatch(r"[A-Z]+(_[A-Z0-9]+)+|[~.]*/.*|[$\[{<-].*|.*\.[a-z]{2,4}", value)
+        random = len(value) >= _RANDOM_CHARS and re.search(r"\d", value)
+        if not is_name and _SECRET_NAME.search(name) and (random or _PLAINLY_SECRET.search(name)):
+            yield name.lstrip("-"), value

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skilltax.records import Box, File, Folder
 from skilltax.sandbox import python
-from skilltax.sandbox.box import DISK_MB, HostBox, check_caps, scratch
+from skilltax.sandbox.box import DISK_MB, PROCESSES, HostBox, check_caps, scratch
 from skilltax.sandbox.workspace import Workspace
 
 
@@ -19,10 +19,12 @@ class NoSandbox:
     """pip requirements for the agent's Python, which always has openpyxl."""
     disk_mb: int = DISK_MB
     """What the agent may write to its workspace and HOME."""
+    processes: int = PROCESSES
+    """How many processes the agent may have at once."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "packages", python.requirements(self.packages))
-        check_caps(memory_mb=self.memory_mb, disk_mb=self.disk_mb)
+        check_caps(memory_mb=self.memory_mb, disk_mb=self.disk_mb, processes=self.processes)
 
     @property
     def kind(self) -> str:
@@ -46,4 +48,4 @@ class NoSandbox:
         with scratch() as root:
             workspace = Workspace(root / "workspace", files, folders, deleted)
             venv = python.environment(self.packages)
-            yield HostBox(root, workspace, self.memory_mb, venv, self.disk_mb)
+            yield HostBox(root, workspace, self.memory_mb, venv, self.disk_mb, self.processes)

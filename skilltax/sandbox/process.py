@@ -1,4 +1,4 @@
-"""Run one command under caps on time, memory and output, and leave no process behind."""
+"""Run one command under caps on time, memory, processes and output, and leave no process behind."""
 
 import atexit
 import errno
@@ -101,6 +101,7 @@ def run(
     timeout_sec: float,
     memory_mb: int,
     reins: Reins | None = None,
+    processes: int = sys.maxsize,
 ) -> Exit:
     """As in a shell, a program that cannot start gives 127, and a signal 128 plus its number."""
     mark = f"{_WORKER}{next(_numbers)}"
@@ -126,7 +127,7 @@ def run(
             _sessions[process.pid] = mark
             _watchdog.tell(f"{process.pid} {mark}\n")
             pipes = _Pipes(process, stdin)
-            limit = _supervise(process, pipes, mark, timeout_sec, memory_mb, reins)
+            limit = _supervise(process, pipes, mark, timeout_sec, memory_mb, processes, reins)
         finally:
             _end(process, mark, brief=time.monotonic() - started < _BRIEF_SEC)
             _sessions.pop(process.pid, None)
@@ -200,8 +201,9 @@ def _supervise(
     mark: str,
     timeout_sec: float,
     memory_mb: int,
+    processes: int,
     reins: Reins | None,
-) -> Literal["time", "memory", "output"] | None:
+) -> Literal["time", "memory", "output", "process"] | None:
     """Wait for the command to end, to reach a cap or to be stopped."""
     deadline = time.monotonic() + timeout_sec
     tick = time.monotonic() + _TICK_SEC
@@ -222,7 +224,10 @@ def _supervise(
         if not (ended := process.poll() is not None):
             if time.monotonic() >= deadline + (reins.excused_sec if reins else 0):
                 return "time"
-            if _exceeds(_census.members(_TICK_SEC).get(mark, []), memory_mb * limits.MB):
+            members = _census.members(_TICK_SEC).get(mark, [])
+            if len(members) > processes:
+                return "process"
+            if _exceeds(members, memory_mb * limits.MB):
                 return "memory"
         tick = time.monotonic() + _TICK_SEC
     return None

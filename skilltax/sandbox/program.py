@@ -15,6 +15,7 @@ from pathlib import Path
 from skilltax.records import Box, InputError, digest, limits, suggest
 from skilltax.records.content import Parcel
 from skilltax.records.places import expanded
+from skilltax.sandbox.fingerprints import packages_digest
 
 _INTERPRETER = re.compile(
     r"(python|pypy|node|nodejs|bun|deno|ruby|perl|php|lua|java|Rscript|(ba|da|z|k)?sh)[\d.]*"
@@ -58,6 +59,22 @@ class Program:
     @property
     def version(self) -> str:
         return digest(list(self.sources.values()), self.arguments)
+
+    def surroundings(self, *, isolated: bool) -> str:
+        """Return a digest of what it uses besides its sources: modules, packages and data.
+
+        Only in an isolated box is a data file surely no log, since there it is read-only.
+        """
+        modules = [file for path in unlisted_modules(self) for file in _files(path)]
+        own = [*modules, *(self.data if isolated else ())]
+        sites = []
+        if (interpreter := self.words[0].file) and interpreter.name.startswith("python"):
+            prefix = interpreter.parent.parent
+            patterns = ("lib/python*/*-packages", "local/lib/python*/*-packages")
+            sites = sorted(
+                {site.resolve() for pattern in patterns for site in prefix.glob(pattern)}
+            )
+        return digest([_hash(path) for path in own], packages_digest(sites))
 
     def edited(self) -> Path | None:
         """A source that is no longer what the key says. Interpreters may differ between nodes."""

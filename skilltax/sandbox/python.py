@@ -41,6 +41,10 @@ def environment(packages: tuple[str, ...]) -> Path:
     return build_once(folder, lambda draft: _build(draft, packages))
 
 
+def is_built(packages: tuple[str, ...]) -> bool:
+    return _place(cache_folder(), packages).exists()
+
+
 @cache
 def _place(top: Path, packages: tuple[str, ...]) -> Path:
     return top / "python" / digest(_identity(), packages)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from skilltax.records import Box, File, Folder, Sandbox
+from skilltax.records.content import Layout
 from skilltax.sandbox.box import HostBox
 
 
@@ -15,7 +16,10 @@ class Watched:
         self.disk_was_full = False
         self.left_out: list[str] = []
         """Sentences on what the agent wrote and its box did not hand over."""
+        self.layout = Layout()
+        """Of the first box, which is the agent's own."""
         self._sandbox = sandbox
+        self._opened = False
 
     @property
     def kind(self) -> str:
@@ -40,3 +44,5 @@ class Watched:
             if isinstance(box, HostBox):
                 self.disk_was_full |= box.disk_was_full
                 self.left_out += box.left_out()
+                self.layout = self.layout if self._opened else box.layout()
+                self._opened = True

@@ -9,13 +9,14 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from skilltax.records import File, Folder, limits
-from skilltax.records.content import under, write_files
+from skilltax.records.content import Layout, under, write_files
 from skilltax.records.wording import first_few
 from skilltax.sandbox import watchdog
 
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 """Folders that tools fill by themselves. They are never among the outputs."""
 PAST_LIMITS = "past the limits on outputs"
+_USUAL_MODES = (0o644, 0o755)
 
 
 class Workspace:
@@ -33,6 +34,8 @@ class Workspace:
         """The source of each folder that the box has yet to mount. Its place is left free."""
         self.dropped: dict[str, list[str]] = {}
         """The names that `outputs` left out, by the reason."""
+        self.layout = Layout()
+        """What `outputs` found besides files. Links are as they were written."""
         self._inputs = {file.path: file for file in files}
         self._copied: dict[str, tuple[Path, tuple[int, ...]]] = {}
         top.mkdir()
@@ -46,24 +49,38 @@ class Workspace:
         for name in deleted:
             self._delete(name)
         for file in self._inputs.values():
-            self._clear(file.path)
+            self.clear(file.path)
             write_files(top, [file])
         for name in self.read_only:
-            self._clear(name)
+            self.clear(name)
 
     def outputs(self) -> tuple[File, ...]:
         """Shallow files come first, so that a `node_modules` cannot crowd out the result."""
         found: list[File] = []
         room = limits.OUTPUT_BYTES
         dropped: dict[str, list[str]] = defaultdict(list)
-        self.dropped = dropped
+        links: dict[str, str] = {}
+        modes: dict[str, int] = {}
+        folders: list[str] = []
         for name, path, status in self._walk(self.top):
             if name in self._copied and self._copied[name][1] == _stamp(status):
                 continue
-            if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
-                if name not in self.read_only:
-                    dropped["as links or special files"].append(name)
+            if name in self.read_only:
                 continue
+            if not stat.S_ISREG(status.st_mode):
+                if len(links) + len(folders) >= limits.OUTPUT_FILES:
+                    dropped[PAST_LIMITS].append(name)
+                elif stat.S_ISLNK(status.st_mode):
+                    links[name] = os.fsencode(path.readlink()).decode(errors="backslashreplace")
+                elif not stat.S_ISDIR(status.st_mode):
+                    dropped["as special files"].append(name)
+                elif name.count("/") >= limits.NESTING_DEPTH:
+                    dropped[PAST_LIMITS].append(name)
+                else:
+                    folders.append(name)
+                continue
+            if (mode := status.st_mode & 0o777) not in _USUAL_MODES:
+                modes[name] = mode
             fits = len(found) < limits.OUTPUT_FILES and status.st_size <= room
             given = self._given(name)
             comparable = given is not None and len(given.data) == status.st_size
@@ -75,8 +92,8 @@ class Workspace:
                 found.append(file)
                 room -= len(data)
             else:
-                unreadable = fits and stat.S_ISREG(status.st_mode)
-                dropped["as unreadable" if unreadable else PAST_LIMITS].append(name)
+                dropped["as unreadable" if fits else PAST_LIMITS].append(name)
+        self.dropped, self.layout = dropped, Layout(links, tuple(folders), modes)
         return tuple(sorted(found, key=lambda file: file.path))
 
     def deleted(self) -> tuple[str, ...]:
@@ -93,6 +110,8 @@ class Workspace:
     def _copy(self, folder: Folder) -> None:
         place = under(self.top, folder.path)
         shutil.copytree(folder.source, place, symlinks=True, dirs_exist_ok=True)
+        for name in folder.omitted:
+            self._remove(under(place, name))
         for name, path, status in self._walk(place):
             self._copied[name] = (folder.source / path.relative_to(place), _stamp(status))
 
@@ -101,12 +120,12 @@ class Workspace:
         path = under(self.top, name)
         if os.path.realpath(path.parent) == str(path.parent):
             with suppress(OSError):
-                path.unlink()
+                path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
                 self._copied.pop(name, None)
                 for parent in PurePosixPath(name).parents[:-1]:
                     (self.top / parent).rmdir()
 
-    def _clear(self, name: str) -> None:
+    def clear(self, name: str) -> None:
         """Make way for a path, so that nothing is written through a link."""
         path = under(self.top, name)
         for parent in reversed(PurePosixPath(name).parents[:-1]):
@@ -116,23 +135,32 @@ class Workspace:
                 folder.mkdir()
             elif not os.access(folder, os.W_OK):
                 folder.chmod(0o755)
+        self._remove(path)
+
+    def _remove(self, path: Path) -> None:
         if path.is_dir() and not path.is_symlink():
             watchdog.remove(str(path))
         path.unlink(missing_ok=True)
 
     def _walk(self, top: Path) -> Iterator[tuple[str, Path, os.stat_result]]:
-        """Everything but the folders that it enters, breadth first. Links are not followed."""
+        """Everything but the folders that hold something, breadth first. Links are not followed."""
         queue = deque([] if top.is_symlink() else [(top, 0)])
         start = len(os.fsencode(self.top)) + 1
+
+        def name_of(path: Path) -> str:
+            return os.fsencode(path)[start:].decode(errors="backslashreplace")
+
         while queue:
             folder, depth = queue.popleft()
             with suppress(OSError):
-                for path in sorted(folder.iterdir()):
+                paths = sorted(path for path in folder.iterdir() if path.name not in CACHES)
+                if depth and not paths:
+                    yield name_of(folder), folder, folder.lstat()
+                for path in paths:
                     status = path.lstat()
-                    name = os.fsencode(path)[start:].decode(errors="backslashreplace")
                     if not stat.S_ISDIR(status.st_mode) or depth == limits.NESTING_DEPTH:
-                        yield name, path, status
-                    elif path.name not in CACHES:
+                        yield name_of(path), path, status
+                    else:
                         queue.append((path, depth + 1))
 
 

@@ -49,6 +49,14 @@ def read_library_at(path: Path, ref: str, exclude: Collection[Path] = ()) -> Lib
     return replace(library, warnings=(*library.warnings, *warnings))
 
 
+def changed_since(folder: Path, ref: str) -> tuple[Path, list[Path]]:
+    """Return the repository's top, and the files that were added, edited or deleted since `ref`."""
+    repo = _repository(folder)
+    names = _git(repo, "diff", "--name-only", "--no-renames", "-z", _commit(repo, ref), "--")
+    names += _git(repo, "ls-files", "--others", "--exclude-standard", "-z")
+    return repo, [repo / name for name in names.split("\0") if name]
+
+
 class _Checkout:
     """Part of a commit, written by git itself so that line endings and filters apply."""
 
@@ -184,7 +192,9 @@ class _GitError(InputError):
 
 def _git(folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
     try:
-        done = run_git(folder, args, _SETTINGS, stdin=stdin, env=env)
+        done = run_git(
+            folder, args, _SETTINGS, stdin=stdin, env={"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+        )
     except FileNotFoundError as error:
         raise InputError("git is not on PATH. Install it, or give a folder instead.") from error
     if done.returncode:

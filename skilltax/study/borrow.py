@@ -1,7 +1,6 @@
 """Borrow trials from other studies, which are only read and may be in the middle of a sweep."""
 
 import os
-import shutil
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from skilltax.records import InputError
-from skilltax.study.artifacts import trial_folder
+from skilltax.study.artifacts import files_are_gone, set_aside, trial_folder
+from skilltax.study.attempts import keep_attempts
 from skilltax.study.durable import sync_folder
 from skilltax.study.store import Study, StudyWriter
 
@@ -30,21 +30,26 @@ class Offer:
 
 def offer(
     lenders: Sequence[Study],
-    wanted: Collection[str],
+    wanted: Mapping[str, str | None],
     statuses: Collection[str],
     max_age_days: float | None,
 ) -> Offer:
-    """The wanted trials that have one of these statuses. The first study that has one gives it."""
+    """Find the wanted trials that have one of these statuses. The first study with one gives it.
+
+    `wanted` gives, for each key, the conditions under which the trial would run now.
+    """
     found, old, stripped = Offer(), set[str](), set[str]()
     oldest = float("-inf") if max_age_days is None else time.time() - max_age_days * _DAY_SEC
     for lender in lenders:
         rows = lender.trials.read().filter(
             pl.col("key").is_in(set(wanted) - found.keys), pl.col("status").is_in(list(statuses))
         )
+        now = pl.col("key").replace_strict(dict(wanted), default=None, return_dtype=pl.String)
+        rows = rows.filter((pl.col("conditions") == now).fill_null(True))
         old.update(rows.filter(pl.col("time") < oldest)["key"])
         rows = rows.filter(pl.col("time") >= oldest)
-        traced = rows.filter(pl.col("tool_calls").is_not_null())["key"]
-        gone = {key for key in traced if not trial_folder(lender.folder, key).is_dir()}
+        real = rows.filter(~pl.col("simulated")).select("key", "stored_files", "reply")
+        gone = {row[0] for row in real.iter_rows() if files_are_gone(lender.folder, *row)}
         rows = rows.filter(~pl.col("key").is_in(gone))
         stripped |= gone
         found.keys.update(rows["key"])
@@ -67,6 +72,7 @@ def borrow(
     # Of two rows the later stands, and a failed attempt here may be later than the borrowed trial.
     own = study.trials.read()
     if own["key"].is_in(offered.keys).any():
+        keep_attempts(study, offered.keys)
         study.trials.compact(own.filter(~pl.col("key").is_in(offered.keys)))
     for lender, rows in offered.rows:
         if rows.is_empty():
@@ -85,15 +91,9 @@ def borrow(
         study.grades.append(grades.to_dicts())
 
 
-def borrowed(study: Study) -> pl.DataFrame:
-    """The key and status of each trial that another study paid for."""
-    return study.trials.read(["status"]).join(study.borrowed.read(), ["key", "time"], "semi")
-
-
 def _copy_files(lender: Path, study: Path, key: str) -> None:
     source, target = trial_folder(lender, key), trial_folder(study, key)
-    if target.exists():
-        shutil.rmtree(target)
+    set_aside(study, key)
     folders: set[Path] = set()
     for path in source.rglob("*"):
         draft = path.parent == source and path.name.startswith(".")

@@ -1,5 +1,6 @@
 """The trials that the manifest's names stand for today."""
 
+from collections.abc import Mapping
 from functools import reduce
 from operator import xor
 
@@ -40,7 +41,7 @@ def current_trials(manifest: Manifest, trials: pl.DataFrame, grades: pl.DataFram
     rows = _joined(asked, trials, [*_CONTENT, "stream"], _MEASURED).drop("stream")
     rows = pl.concat([rows, _imported(manifest, trials)], how="diagonal")
     # Another tool may have graded a trial that hit a limit. Ours never are.
-    ran_out = (status == "limit") & pl.col("failed").is_null()
+    ran_out = (status == "limit") & pl.col("failed").fill_null(True)
     missing = status.is_in(["error", "invalid"])
     return (
         _joined(rows, grades, ["key", "grading"], GRADE)
@@ -81,11 +82,14 @@ def _joined(
 
 def priced(manifest: Manifest) -> pl.Expr:
     """Return each trial's cost. A name may since have gone to another model, so go by digest."""
+    return cost_by_stack({s.digest: s.price for s in manifest.stacks.values() if s.price})
+
+
+def cost_by_stack(prices: Mapping[str, Price]) -> pl.Expr:
+    """Return each trial's cost, given the user's own prices by the digest of a stack."""
     cost = pl.col("cost_usd")
-    for stack in manifest.stacks.values():
-        if stack.price:
-            own = pl.col("stack_digest") == stack.digest
-            cost = pl.when(own).then(cost_at(stack.price)).otherwise(cost)
+    for stack, price in prices.items():
+        cost = pl.when(pl.col("stack_digest") == stack).then(cost_at(price)).otherwise(cost)
     return cost
 
 

@@ -97,6 +97,8 @@ class Asked(_Entry):
     seeds: list[int]
     warnings: list[str] = []
     """What the harness said of these arms before their trials ran."""
+    untested: list[str] = []
+    """The files beside the skills, such as a CLAUDE.md or a hook, that differ between the two."""
 
     @property
     def names(self) -> tuple[str, str, str, str | None]:
@@ -152,6 +154,8 @@ class Manifest(_Entry):
     skilltax: str = __version__
     command: list[str] = []
     """The arguments of the latest sweep."""
+    needed_budget: list[str] = []
+    """If a budget stopped it, the overrides that would let it finish."""
     report: dict[str, Any] = {}
     """Its report settings."""
     gate: dict[str, Any] = {}

@@ -17,9 +17,11 @@ TRIALS = pl.Schema(
         "seed": pl.Int64(),
         "stream": pl.String(),
         "status": pl.String(),
+        "fault": pl.String(),
         "detail": pl.String(),
         "reply": pl.String(),
         "model": pl.String(),
+        "asked_model": pl.String(),
         "other_models": pl.List(pl.String()),
         "simulated": pl.Boolean(),
         "bodies_read": pl.List(pl.String()),
@@ -38,8 +40,25 @@ TRIALS = pl.Schema(
         "stack_digest": pl.String(),
         "task_digest": pl.String(),
         "arm_digest": pl.String(),
+        "conditions": pl.String(),
+        "run": pl.String(),
+        "stored_files": pl.Int64(),
     }
 )
+
+ATTEMPTS = pl.Schema(
+    {"started": pl.Float64()}
+    | {
+        name: TRIALS[name]
+        for name in (
+            "stack", "benchmark", "task", "arm", "seed", "stream", "status", "fault", "detail",
+            "other_models", "simulated", "input_tokens", "output_tokens", "cached_tokens",
+            "cache_write_tokens", "cost_usd", "time", "key", "stack_digest", "task_digest",
+            "arm_digest",
+        )
+    }
+)  # fmt: skip
+"""`started` is the `time` that the attempt has, or would have had, as a trial."""
 
 GRADES = pl.Schema(
     {

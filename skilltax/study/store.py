@@ -2,6 +2,7 @@
 
 import errno
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from skilltax.records import InputError, Stopped, limits
 from skilltax.records.places import expanded
 from skilltax.study.current import GRADE, NEEDED, current_trials
 from skilltax.study.manifest import MANIFEST, Manifest, read_manifest, write_manifest
-from skilltax.study.schema import BORROWED, GRADES, TRIALS
+from skilltax.study.schema import ATTEMPTS, BORROWED, GRADES, TRIALS
 from skilltax.study.table import Table
 
 _LOCK = ".lock"
@@ -42,6 +43,23 @@ class Study:
         self.trials = Table(folder, "trials", TRIALS, identity=("key",))
         self.grades = Table(folder, "grades", GRADES, identity=("key", "grading"))
         self.borrowed = Table(folder, "borrowed", BORROWED, identity=("key",))
+        self.attempts = Table(folder, "attempts", ATTEMPTS, identity=("key", "started"))
+
+    @property
+    def tables(self) -> tuple[Table, ...]:
+        return self.trials, self.grades, self.borrowed, self.attempts
+
+    def damage(self) -> Iterator[str]:
+        """Yield a warning for each table whose journal has, or had, lines that cannot be read."""
+        for table in self.tables:
+            if lines := len(table.damaged_lines()):
+                place = table.damaged if table.damaged.exists() else table.journal
+                yield (
+                    f"{lines:,} damaged line{'s' * (lines != 1)} of {table.journal.name} could not "
+                    f"be read, and {'are' if lines > 1 else 'is'} kept in {place.name}. What was "
+                    "lost counts as never run. To get it back, add the mended line to the journal. "
+                    f"Delete {table.damaged.name} once it is dealt with."
+                )
 
     def as_if(self, latest: Manifest) -> "Study":
         """The study as it would read once a sweep had asked for this."""
@@ -58,6 +76,11 @@ class Study:
 class StudyWriter(Study):
     """Made by `writing`, which holds the lock."""
 
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.run = secrets.token_hex(4)
+        """It marks the trials of this command."""
+
     def ask(self, latest: Manifest) -> None:
         """Record what a sweep asks for, before its first trial."""
         self.manifest = self.manifest.updated(latest)
@@ -72,7 +95,7 @@ class StudyWriter(Study):
 
     def shorten_journals(self) -> None:
         """Call this between trials, so that a killed sweep leaves a study that is quick to read."""
-        if self.trials.journal_bytes() + self.grades.journal_bytes() > JOURNAL_BYTES:
+        if sum(table.journal_bytes() for table in self.tables) > JOURNAL_BYTES:
             self.compact()
 
     def compact(self) -> None:
@@ -84,6 +107,9 @@ class StudyWriter(Study):
         trials = self.trials.read()
         if not self.grades.is_compact():
             self.grades.compact(grades)
+        if self.attempts.journal.exists():
+            whole = trials.filter(status="graded").select("key", started="time")
+            self.attempts.compact(self.attempts.read().join(whole, ["key", "started"], "anti"))
         current = current_trials(self.manifest, trials, grades).select(
             "key", *_GRADED, current=True
         )
@@ -103,6 +129,8 @@ def writing(folder: Path) -> Iterator[StudyWriter]:
     lock = _lock(folder)
     try:
         study = StudyWriter(folder)
+        for table in study.tables:
+            table.keep_damaged()
         try:
             yield study
         except BaseException:

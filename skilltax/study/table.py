@@ -37,8 +37,41 @@ class Table:
     def journal(self) -> Path:
         return self.folder / f"{self.name}.journal.jsonl"
 
-    def append(self, rows: Sequence[Row]) -> None:
-        """Add rows. They are on disk when this returns."""
+    @property
+    def damaged(self) -> Path:
+        """Where the journal's unreadable lines are kept."""
+        return self.folder / f"{self.name}.damaged.txt"
+
+    def damaged_lines(self) -> list[bytes]:
+        """Return the lines that hold no row: those that were kept, and any in the journal.
+
+        A last line without an end is no damage. It is being written, or a kill cut it short.
+        """
+        lines = self.damaged.read_bytes().splitlines() if self.damaged.exists() else []
+        with suppress(FileNotFoundError), self.journal.open("rb") as stream:
+            schema = pl.Schema({name: self.schema[name] for name in (*self.identity, "time")})
+            while data := stream.read(_BLOCK_BYTES):
+                whole = (data + stream.readline()).rpartition(b"\n")[0]
+                written = [line for line in whole.split(b"\n") if line.strip()]
+                if _parsed(whole, schema).drop_nulls().height < len(written):
+                    lines += [line for line in written if not _holds_row(line, schema)]
+        return list(dict.fromkeys(lines))
+
+    def keep_damaged(self) -> None:
+        """Copy the journal's damaged lines aside, and drop a last line that a kill cut short."""
+        if not self.journal.exists():
+            return
+        if lines := self.damaged_lines():
+            with replacing(self.damaged) as stream:
+                stream.write(b"".join(line + b"\n" for line in lines))
+        with self.journal.open("r+b") as stream:
+            start = stream.seek(max(0, self.journal_bytes() - _BLOCK_BYTES))
+            lines_before, end, last = stream.read().rpartition(b"\n")
+            if end and last and not _mended(last):
+                stream.truncate(start + len(lines_before) + 1)
+
+    def append(self, rows: Sequence[Row], *, sync: bool = True) -> None:
+        """Add rows. They outlast a kill when this returns, and with `sync` a power cut too."""
         if not rows:
             return
         new = not self.journal.exists()
@@ -47,7 +80,8 @@ class Table:
             # The leading newline fences off a line that an earlier write left unfinished.
             stream.write(b"\n" + text.encode(errors="replace"))
             stream.flush()
-            os.fsync(stream.fileno())
+            if sync:
+                os.fsync(stream.fileno())
         if new:
             sync_folder(self.folder)
 
@@ -159,6 +193,12 @@ def _parsed(data: bytes, schema: pl.Schema) -> pl.DataFrame:
         return (
             pl.read_ndjson(whole, schema=schema, ignore_errors=True) if whole else schema.to_frame()
         )
+
+
+def _holds_row(line: bytes, schema: pl.Schema) -> bool:
+    row = json.loads(_mended(line) or b"{}")
+    kinds = {name: str if kind == pl.String else int | float for name, kind in schema.items()}
+    return all(isinstance(row.get(name), kind) for name, kind in kinds.items())
 
 
 def _mended(line: bytes) -> bytes:

@@ -104,8 +104,8 @@ def _run(skill: str, overrides: Sequence[str]) -> _Done:
         save_arm(study.folder, case.treatment)
         trials = list(itertools.chain(*wanted_trials(study, case)))
         if plan.reuse.studies:
-            lacking = backlog_of(study, trials, plan.rules.retry).to_run
-            offered = plan.reuse.offer(lacking, plan.rules.retry)
+            lacking = backlog_of(study, trials, plan.rules.retry)
+            offered = plan.reuse.offer(lacking.to_run, plan.rules.retry)
             take(
                 study, offered, lacking, manifest_of(plan.cells, plan.rules.grading, plan.study, ())
             )

@@ -11,7 +11,7 @@ from skilltax.cli.actions.report import print_report
 from skilltax.cli.config.building import with_libraries
 from skilltax.cli.config.compose import Composed
 from skilltax.cli.config.sweep import Sweep, sweep_of
-from skilltax.experiments.building.build import build, trials_behind
+from skilltax.experiments.building.build import build
 from skilltax.experiments.lab import Account
 from skilltax.records import Stopped
 from skilltax.report.build import build_report
@@ -20,9 +20,10 @@ from skilltax.report.model import Report
 from skilltax.report.saving import PAGE, save
 from skilltax.report.words import count
 from skilltax.running import preflight, runner
-from skilltax.running.backlog import backlog_of, spent_on, to_grade
+from skilltax.running.backlog import backlog_of, to_grade
+from skilltax.running.conditions import retire_other_model
 from skilltax.running.progress import say
-from skilltax.running.reuse import shared_backlog, take
+from skilltax.running.reuse import take
 from skilltax.running.sweep import expand, manifest_of
 from skilltax.running.trials import Trial
 from skilltax.study.artifacts import save_arm
@@ -74,14 +75,14 @@ def _run(plan: Sweep, study: StudyWriter, command: Sequence[str]) -> Swept:
     trials = list(expand(plan.cells))
     if plan.reuse.studies:
         _borrow(plan, study, trials, asked)
-    backlog = shared_backlog(study, trials, plan.rules.retry)
-    if behind := trials_behind(plan.orders):
-        backlog.elsewhere = spent_on(study, behind - {trial.key for trial in trials})
+    backlog = backlog_of(study, trials, plan.rules.retry)
     say(backlog.line(plan.study))
     replaced = list(_replaced(study.manifest, asked))
     ungraded = to_grade(study.as_if(asked), plan.rules.benchmarks)
     cautions = preflight.prepare(backlog.to_run, (work.task for work in ungraded), plan.rules)
-    for warning in dict.fromkeys(chain(plan.warnings, replaced, *cautions.values())):
+    for warning in dict.fromkeys(
+        chain(study.damage(), plan.warnings, replaced, *cautions.values())
+    ):
         say(f"warning: {warning}")
     warned = [
         c.model_copy(update={"warnings": cautions.get(c.stack, [])}) for c in asked.comparisons
@@ -95,10 +96,12 @@ def _run(plan: Sweep, study: StudyWriter, command: Sequence[str]) -> Swept:
     for arm in {arm.digest: arm for cell in plan.cells for arm in cell.arms}.values():
         save_arm(study.folder, arm)
     summary = runner.run(study, backlog, ungraded, plan.rules)
+    if backlog.to_run and retire_other_model(study, trials) and not summary.stopped:
+        summary = runner.run(study, backlog_of(study, trials), (), plan.rules)
+    if summary.needed_budget:
+        study.ask(study.manifest.model_copy(update={"needed_budget": list(summary.needed_budget)}))
     account = Account()
     if plan.investigate and not (summary.stopped or summary.tally.errors):
-        paid = shared_backlog(study, trials, ("error",))
-        account.spent = [*paid.spent, *backlog.elsewhere]  # one budget for it all
         paired = {c.names for c in asked.comparisons if c.treatment}
         own = [c for c in study.manifest.comparisons if c.names in paired]
         investigate(study, own, [f"retry=[{','.join(plan.rules.retry)}]"], account)
@@ -123,9 +126,9 @@ def raise_if_unfinished(summary: runner.Summary, study: Path) -> None:
 
 def _borrow(plan: Sweep, study: StudyWriter, trials: Sequence[Trial], asked: Manifest) -> None:
     """Take from other studies those of these trials that this one lacks."""
-    backlog = shared_backlog(study, trials, plan.rules.retry)
+    backlog = backlog_of(study, trials, plan.rules.retry)
     offered = plan.reuse.offer(backlog.to_run, plan.rules.retry)
-    take(study, offered, backlog.to_run, asked)
+    take(study, offered, backlog, asked)
     say(plan.reuse.told(offered, "Borrowed"))
 
 

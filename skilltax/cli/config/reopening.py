@@ -11,10 +11,13 @@ from skilltax.cli.config.validate import instantiate
 from skilltax.cli.verbs.options import RUNNING_KEYS
 from skilltax.experiments.lab import Case
 from skilltax.records import Arm, Exposure, InputError, Task, TaskSet
+from skilltax.running.conditions import CHANGED, outdated
 from skilltax.running.grading import Grading
 from skilltax.running.trials import Stack
+from skilltax.sandbox.environment import REDACTED
 from skilltax.study.artifacts import load_skills
 from skilltax.study.manifest import ArmEntry, Asked
+from skilltax.study.schema import SWEEP
 from skilltax.study.store import Study
 
 
@@ -84,7 +87,7 @@ def cases_of(
             arms[name, entry.digest] = _arm(study, name, entry, values)
         return arms[name, entry.digest]
 
-    return [
+    cases = [
         Case(
             stacks[c.stack],
             tasks.name,
@@ -95,6 +98,13 @@ def cases_of(
         )
         for c in asked
     ]
+    samples = (t for c in cases for task in by_id for t in c.trials(task, [c.control], [0], SWEEP))
+    if not outdated(study, samples).is_empty():
+        raise InputError(
+            f"Since the sweep on {tasks.name}, {CHANGED}. Undo that, or repeat the sweep's "
+            "command first."
+        )
+    return cases
 
 
 def _stack(study: Study, name: str, overrides: Sequence[str]) -> Stack:
@@ -102,6 +112,12 @@ def _stack(study: Study, name: str, overrides: Sequence[str]) -> Stack:
     own = [line for line in overrides if line.lstrip("+~").startswith(("stack", "sandbox"))]
     values = Composer().amend(entry.config, own, RUNNING_KEYS)
     values["stack"]["name"] = name
+    for key, value in values["stack"].items():
+        if key != "headers" and REDACTED in str(value):
+            raise InputError(
+                f"The study keeps no secret, and stack.{key} held one. Add stack.{key}= to this "
+                "command, as the sweep had it."
+            )
     stack = stack_of(values, name)
     if stack.digest != entry.digest:
         raise InputError(

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
+from skilltax.benchmarks.held_skills import without_skills
 from skilltax.cli.config.building import held_out, makers_of, orders_of, with_libraries
 from skilltax.cli.config.compose import Composed
 from skilltax.cli.config.parts import (
@@ -29,7 +30,7 @@ from skilltax.report.evidence import find_study
 from skilltax.report.gate import GateRules
 from skilltax.report.settings import ReportSettings
 from skilltax.running.arms import contrasts_of, with_search
-from skilltax.running.budget import Budget
+from skilltax.running.budget import Budget, Ledger
 from skilltax.running.contamination import Answers
 from skilltax.running.primary import Names, Primary
 from skilltax.running.reuse import Reuse
@@ -180,10 +181,11 @@ def sweep_of(configs: Sequence[Composed]) -> Sweep:
     cells = with_libraries(cells, orders)
     if building.evaluate != "all":
         cells = held_out(cells)
+    controls = {pair.control.digest for cell in cells for pair in cell.contrasts}
     return Sweep(
         cells,
         study,
-        replace(rules, benchmarks=_benchmarks(cells)),
+        replace(rules, benchmarks=_benchmarks(cells), controls=controls),
         _primary(first, cells),
         report,
         gate,
@@ -211,7 +213,7 @@ def rules_of(values: Values, benchmarks: Sequence[TaskSet], *studies: Path) -> R
     private = dict.fromkeys([*(path for each in benchmarks for path in each.private), *studies])
     return Rules(
         executor=instantiate("executor", values.get("executor")),
-        budget=validated(Budget, section(values, "budget"), "budget."),
+        ledger=Ledger(validated(Budget, section(values, "budget"), "budget.")),
         per_provider=validated(_Provider, section(values, "provider"), "provider.").concurrency,
         answers=Answers(tuple(private)),
         grading=grading_of(values, benchmarks),
@@ -265,6 +267,13 @@ class _Parts:
         self.warnings += [warning for warning in warnings if warning not in self.warnings]
         if backend:
             contrasts = with_search(contrasts, backend, also_without=not all(axes.search))
+        skills = (skill for pair in contrasts for arm in pair.arms for skill in arm.skills)
+        names = {name for skill in skills for name in (skill.name, skill.folder)}
+        tasks, held = without_skills(tasks, names)
+        if held:  # so that a later verb finds the same tasks
+            node = section(values, "benchmark")
+            asked = _listed(node.get("without_skills") or [])
+            values = {**values, "benchmark": node | {"without_skills": [*asked, *held]}}
         return Cell(stack, tasks, contrasts, axes.seed, values)
 
     def check_access(self, values: Values) -> None:

@@ -20,7 +20,6 @@ from skilltax.records import NO_SKILLS, Arm, File, Stopped, Task
 from skilltax.records.built import marks_of
 from skilltax.records.content import write_files
 from skilltax.report.words import count as counted
-from skilltax.running.backlog import spent_on
 from skilltax.running.progress import say
 from skilltax.running.runner import Rules
 from skilltax.running.trials import Stack, Trial
@@ -33,7 +32,7 @@ def build(study: StudyWriter, rules: Rules, orders: Sequence[Order]) -> None:
     owed = [order for order in orders if order.owed]
     if not owed:
         return
-    account = Account(spent_on(study, trials_behind(orders, replayed=owed)))
+    account = Account()
     with labs.opened(study, also_ungraded(rules), account, list(_cases(owed))) as lab:
         lab.check()
         missing = Missing(lab)
@@ -43,17 +42,6 @@ def build(study: StudyWriter, rules: Rules, orders: Sequence[Order]) -> None:
             f"Stopped while building, after {counted(account.ran, 'new trial')}, all stored. "
             f"{account.stopped}"
         )
-
-
-def trials_behind(orders: Iterable[Order], replayed: Sequence[Order] = ()) -> set[str]:
-    """The keys of what the finished libraries cost, less the analyses that are to be replayed."""
-    keys = set()
-    for order in orders:
-        for provenance in filter(None, map(order.stored, order.makers)):
-            keys.update(provenance.creator_trials)
-            if not any(order is other for other in replayed):
-                keys.update(provenance.analysis_trials)
-    return keys
 
 
 def samples(orders: Iterable[Order]) -> list[Trial]:

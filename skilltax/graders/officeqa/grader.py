@@ -13,6 +13,7 @@ from skilltax.records import Aids, Grade, Outcome, Task
 @dataclass(frozen=True)
 class OfficeQaGrader:
     verdicts: ClassVar[tuple[str, str]] = ("official", "careful")
+    reply_only: ClassVar[bool] = True
 
     @property
     def version(self) -> str:

@@ -6,6 +6,7 @@ from importlib import metadata
 from statistics import fmean
 from typing import ClassVar
 
+from skilltax.graders.linked_files import with_linked_files
 from skilltax.graders.workbook import libreoffice
 from skilltax.graders.workbook.compare import same
 from skilltax.graders.workbook.evidence import describe, make_grade, plain
@@ -61,7 +62,7 @@ class WorkbookGrader:
         return Caps(self.timeout_sec, self.memory_mb)
 
     def grade(self, task: Task, outcome: Outcome, aids: Aids | None = None) -> Grade:
-        written = {file.path: file.data for file in outcome.outputs}
+        written = {file.path: file.data for file in with_linked_files(task, outcome)}
         position = task.rubric.spec["position"]
         grades = {
             case.path: grade_files(self, written.get(case.path), case.data, position)

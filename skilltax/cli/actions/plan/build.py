@@ -8,14 +8,13 @@ import polars as pl
 from skilltax.cli.actions.plan.checks import Preflight, Unpinned, check, countable
 from skilltax.cli.config.compose import Composed
 from skilltax.cli.config.sweep import Sweep, sweep_of
-from skilltax.experiments.building.build import samples, trials_behind
+from skilltax.experiments.building.build import samples
 from skilltax.experiments.building.costs import BuildCost, cost_of
 from skilltax.experiments.ungraded import also_ungraded
 from skilltax.records import Arm
 from skilltax.report.words import count, number, place
-from skilltax.running.backlog import spent_on
+from skilltax.running.backlog import backlog_of
 from skilltax.running.estimates import Allowance, Estimate, History, against, estimate, overall
-from skilltax.running.reuse import shared_backlog
 from skilltax.running.sweep import Cell, expand
 from skilltax.stats import power
 from skilltax.stats.lift import POWER
@@ -91,8 +90,10 @@ class Plan:
 def plan_of(configs: Sequence[Composed], lift: float | None, effect_size: float | None) -> Plan:
     sweep = sweep_of(countable(configs))
     study, rules = Study(sweep.study), sweep.rules
+    for cell in sweep.cells:
+        cell.stack.install_nothing()
     trials = list(expand(sweep.cells))
-    backlog = shared_backlog(study, trials, sweep.rules.retry)
+    backlog = backlog_of(study, trials, sweep.rules.retry)
     offered = sweep.reuse.offer(backlog.to_run, sweep.rules.retry)
     to_run = {trial.key: trial for trial in backlog.to_run if trial.key not in offered.keys}
     history = History([study, *map(Study, sweep.reuse.studies)])
@@ -122,9 +123,9 @@ def plan_of(configs: Sequence[Composed], lift: float | None, effect_size: float 
     total = overall(sweep.cells, [cell.estimate for cell in cells], rules.per_provider)
     owed_orders = [order for order in sweep.orders if order.owed]
     building = [cost_of(order, study, history, seen) for order in owed_orders]
-    backlog.elsewhere = spent_on(study, trials_behind(sweep.orders) - seen)
+    rules.ledger.load(study, [cell.stack for cell in sweep.cells], rules.grading.judge)
     most = len(to_run) + sum(cost.trials for cost in building)
-    budget = list(against(rules.budget, backlog, most, [total, *building]))
+    budget = list(against(rules.ledger, most, [total, *building]))
     warnings += [
         f"The sweep {'may' if building else 'would'} stop early: budget.{cap.name}={cap.cap:g} "
         f"is below the {number(cap.expected)} expected."
