@@ -85,7 +85,8 @@ def _chosen_endpoint(stack: Node) -> str | None:
 
 
 def _for_role(node: Node, role: str, given: Collection[str]) -> dict[str, Any]:
-    """The built-in agent answers a role's prompt with one plain request."""
+    """The built-in agent answers a role's prompt with one plain request, where that is enough."""
     if not issubclass(target_class(role, node), ApiHarness):
         return dict(node)
-    return dict(node) | {key: False for key in ("tools", "inline_files") if key not in given}
+    plain = {"tools": "for-files" if role == "judge" else False, "inline_files": False}
+    return dict(node) | {key: value for key, value in plain.items() if key not in given}

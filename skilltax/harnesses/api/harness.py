@@ -1,7 +1,7 @@
 """The built-in agent as a harness: its settings, and the box that its tools run in."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -36,9 +36,9 @@ class ApiHarness(ModelHarness):
     """Null is the server's own."""
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     """The longest reply. Null is the server's own, or 16,384 for Messages."""
-    tools: bool = True
-    """False sends one plain request that holds every skill whole. A judge or a builder has none
-    unless you say so."""
+    tools: bool | Literal["for-files"] = True
+    """False sends one plain request that holds every skill whole. `for-files`, which a judge has,
+    does so unless the task has a file that its prompt does not quote whole."""
     inline_files: bool = True
     """Without tools, put the task's text files in the prompt. A judge or a builder does not,
     because its prompt holds its evidence."""
@@ -54,7 +54,7 @@ class ApiHarness(ModelHarness):
             )
 
     def pin(self) -> Pin:
-        tools = self.tools
+        tools = bool(self.tools)
         pin = self._pin(f"loop {LOOP_VERSION}")
         return replace(pin, sandboxed=tools, searches=tools, chooses_skills=tools)
 
@@ -65,6 +65,10 @@ class ApiHarness(ModelHarness):
     @property
     def _protocol(self) -> Api:
         return self.api
+
+    @property
+    def _checks_arms(self) -> bool:
+        return self.tools != "for-files"
 
     @property
     def _vendor(self) -> login.Vendor:
@@ -78,7 +82,7 @@ class ApiHarness(ModelHarness):
         )
 
     def _work(self, job: Job, sandbox: Sandbox, client: ModelClient, timeout_sec: float) -> Outcome:
-        if not self.tools:
+        if not self.tools or (self.tools == "for-files" and _quotes_files(job)):
             return self._ask_once(job, client, timeout_sec)
         with sandbox.open(job.files, job.folders) as box:
             toolbox = Toolbox(job, box, client)
@@ -110,3 +114,8 @@ class ApiHarness(ModelHarness):
             cap = "max_completion_tokens"
         body = {"model": self.model, "temperature": self.temperature, cap: most}
         return merged({k: v for k, v in body.items() if v is not None}, self.settings or {})
+
+
+def _quotes_files(job: Job) -> bool:
+    texts = (file.data.decode(errors="replace").strip() for file in job.files)
+    return not job.folders and all(text in job.prompt for text in texts)
