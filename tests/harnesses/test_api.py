@@ -245,3 +245,10 @@ def test_a_real_servers_recorded_replies(name):
     assert "Kestrel" in outcome.reply
     assert outcome.trace.usage.tokens > 200
     assert outcome.trace.usage.cost_usd is None
+
+
+def test_a_judge_gets_tools_only_for_what_its_prompt_cannot_hold():
+    with raw_server(lambda _: said("7")) as server:
+        for data in (b"seven", b"PK\0\1"):
+            run(server, files=[File("a", data)], prompt="a holds seven", tools="for-files")
+    assert ["tools" in request.body for request in server.requests] == [False, True]
