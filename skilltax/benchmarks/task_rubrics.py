@@ -97,7 +97,7 @@ def _workbook(entry: Fields, inputs: Inputs) -> Rubric:
         raise InputError(f"workbook is {quoted(name)}. Name the finished .xlsx file.")
     if not (position := ",".join(texts(entry, "range", whole))):
         raise InputError("range is missing. Name the cells to compare, as in Sheet1!B2:B20.")
-    return workbook_rubric([(output_path(entry), inputs.answer(name).data)], position)
+    return workbook_rubric([(output_path(entry), inputs.answer(name).data)], position, precise=True)
 
 
 def _check(entry: Fields, inputs: Inputs) -> Rubric:

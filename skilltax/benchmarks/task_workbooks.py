@@ -12,9 +12,10 @@ def workbook_fault(task: Task) -> str | None:
     from skilltax.graders.workbook.grader import WorkbookGrader, task_fault
 
     books = [file.data for file in task.files if file.path.lower().endswith((".xlsx", ".xlsm"))]
+    precise = bool(task.rubric.spec.get("precise"))
     for golden in task.rubric.files:
         for book in books or [_empty()]:
-            if fault := task_fault(WorkbookGrader(), book, golden.data, position):
+            if fault := task_fault(WorkbookGrader(), book, golden.data, position, precise):
                 return fault
     return None
 

@@ -117,3 +117,21 @@ def test_real_tasks_agree_with_the_official_rule():
         for output in (input, golden):
             raw = grade_files(GRADER, output, golden, position).raw
             assert raw == official_verdict(output, golden, position), task["id"]
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "passed", "artifact"),
+    [
+        (0.001, 0.004, False, "rounding"),
+        ("0.001", 0.004, False, "rounding"),
+        ("=1/1000", 0.004, False, None),
+        ("=0.1+0.2-0.3", 0, True, "uncached"),
+        (0.33333333, 1 / 3, True, None),
+        (10_000_000.5, 10_000_000, False, None),
+    ],
+)
+def test_a_precise_task_is_not_met_by_rounding(given, wanted, passed, artifact):
+    books = workbook(A1=given), workbook(A1=wanted)
+    grade = grade_files(GRADER, *books, "A1", precise=True)
+    assert (grade.passed, grade.artifact) == (passed, artifact)
+    assert grade.raw == grade_files(GRADER, *books, "A1").raw

@@ -1,4 +1,4 @@
-"""SpreadsheetBench's rule for whether two cells hold the same value."""
+"""Whether two cells hold the same value: SpreadsheetBench's rule, and a finer one."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any, Literal
 from skilltax.graders.workbook.values import ErrorValue, Value
 
 DAY_ZERO = datetime(1899, 12, 30)
+_RELATIVE, _ABSOLUTE = 1e-6, 1e-9
 
 Style = Literal["date", "duration"]
 
@@ -24,6 +25,8 @@ class Entry:
     """Its own formula, or the one that fills or may spill into it."""
     cached: bool = True
     """False if a formula decides the cell and the file holds no result."""
+    precise: bool = False
+    """An expected number that is not met by rounding alone."""
 
     def holding(self, value: Value) -> "Entry":
         return Entry(value, self.style, self.epoch, self.formula)
@@ -54,11 +57,24 @@ def same(one: Entry, other: Entry) -> bool:
 
 def close(one: Entry, other: Entry) -> bool:
     """The official rule, forgiving an engine's last digits where they tip the rounding."""
+    if (one.precise or other.precise) and apart(one, other):
+        return False
     a, b = one.value, other.value
     alike = (one.style, one.epoch) == (other.style, other.epoch)
     if alike and isinstance(a, float) and isinstance(b, float):
         return math.isclose(a, b, rel_tol=1e-13) or same(one, other)
     return same(one, other)
+
+
+def apart(one: Entry, other: Entry) -> bool:
+    """Whether both are numbers, and differ by more than arithmetic in another order would."""
+    a, b = one.shown, other.shown
+    if not isinstance(a, int | float | str) or not isinstance(b, int | float | str):
+        return False
+    try:
+        return not math.isclose(float(a), float(b), rel_tol=_RELATIVE, abs_tol=_ABSOLUTE)
+    except ValueError:
+        return False
 
 
 def _rounded(value: object) -> object:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from skilltax.graders.workbook.compare import Entry
+from skilltax.graders.workbook.compare import Entry, apart, same
 from skilltax.graders.workbook.golden import Golden
 from skilltax.graders.workbook.panel import Panel
 from skilltax.graders.workbook.ranges import cell_name
@@ -57,10 +57,18 @@ def _artifact(
         return "uncached golden"
     if resaved:
         return "resave"
+    if raw and all(_only_rounds(output, golden, cell) for cell in cells):
+        return "rounding"
     uncached = any(not output.extract.at(cell).cached for cell in cells)
     if raw:
         return "uncached blank" if uncached else "wrong formula"
     return "uncached" if uncached else "stale"
+
+
+def _only_rounds(output: Panel, golden: Golden, cell: Cell) -> bool:
+    entry, wanted = output.extract.at(cell), golden.stored.at(cell)
+    values = output.answers(cell).values() if entry.formula else [entry]
+    return any(same(value, wanted) and apart(value, wanted) for value in values)
 
 
 def _row(output: Panel, golden: Golden, verdict: Verdict, cell: Cell) -> dict[str, Any]:

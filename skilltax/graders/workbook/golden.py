@@ -1,6 +1,7 @@
 """The values that a golden workbook asks for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from skilltax.graders.workbook.compare import Entry, close
@@ -14,7 +15,9 @@ from skilltax.records import InputError
 class Golden:
     """Raises `InputError` if the workbook or the position cannot be read."""
 
-    def __init__(self, data: bytes, position: str, engines: Sequence[str], caps: Caps) -> None:
+    def __init__(
+        self, data: bytes, position: str, engines: Sequence[str], caps: Caps, precise: bool = False
+    ) -> None:
         try:
             self.stored = caps.run(extract_golden, data, position)
         except Capped:
@@ -23,6 +26,7 @@ class Golden:
             raise InputError(f"The golden is not a whole xlsx workbook ({error}).") from None
         self.data = data
         self.engines = engines
+        self._precise = precise
         self.panel = Panel(data, self.stored, caps)
 
     @cached_property
@@ -42,7 +46,8 @@ class Golden:
         return found
 
     def expected(self, cell: Cell) -> Entry | None:
-        return self.computed.get(cell, self.stored.at(cell))
+        entry = self.computed.get(cell, self.stored.at(cell))
+        return replace(entry, precise=True) if entry and self._precise else entry
 
     def contradiction(self) -> tuple[Cell, Entry] | None:
         """A stored result against which the engines are unanimous, and what they compute.

@@ -19,7 +19,7 @@ from skilltax.graders.workbook.verdict import recalculate
 from skilltax.graders.workbook.workers import Capped, Caps, Failed
 from skilltax.records import Aids, Grade, InputError, Outcome, Task, digest
 
-_RULES = 4
+_RULES = 5
 """Raise it when a change to this package can change a grade."""
 
 
@@ -64,20 +64,25 @@ class WorkbookGrader:
     def grade(self, task: Task, outcome: Outcome, aids: Aids | None = None) -> Grade:
         written = {file.path: file.data for file in with_linked_files(task, outcome)}
         position = task.rubric.spec["position"]
+        precise = bool(task.rubric.spec.get("precise"))
         grades = {
-            case.path: grade_files(self, written.get(case.path), case.data, position)
+            case.path: grade_files(self, written.get(case.path), case.data, position, precise)
             for case in task.rubric.files
         }
         return _all_of(grades) if len(grades) > 1 else grades.popitem()[1]
 
 
 def grade_files(
-    grader: WorkbookGrader, output: bytes | None, golden: bytes, position: str
+    grader: WorkbookGrader,
+    output: bytes | None,
+    golden: bytes,
+    position: str,
+    precise: bool = False,
 ) -> Grade:
     if output is None:
         return _failure("missing output")
     try:
-        wanted = Golden(golden, position, grader.engines, grader.caps)
+        wanted = Golden(golden, position, grader.engines, grader.caps, precise)
     except InputError as error:
         return Grade(None, detail=f"task fault: {error}")
     except Capped as error:
@@ -85,10 +90,12 @@ def grade_files(
     return _grade(grader, output, wanted)
 
 
-def task_fault(grader: WorkbookGrader, input: bytes, golden: bytes, position: str) -> str | None:
+def task_fault(
+    grader: WorkbookGrader, input: bytes, golden: bytes, position: str, precise: bool = False
+) -> str | None:
     """Why this task cannot tell good work from bad, if it cannot."""
     try:
-        wanted = Golden(golden, position, grader.engines, grader.caps)
+        wanted = Golden(golden, position, grader.engines, grader.caps, precise)
     except InputError as error:
         return str(error)
     except Capped as error:

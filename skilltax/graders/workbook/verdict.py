@@ -36,7 +36,9 @@ def recalculate(output: Panel, golden: Golden, engines: Sequence[str]) -> Verdic
     wrong = [
         cell
         for cell, entry in typed.items()
-        if not (close if cell in golden.computed else same)(entry, wanted[cell])
+        if not (close if cell in golden.computed or wanted[cell].precise else same)(
+            entry, wanted[cell]
+        )
         and not (cell in golden.computed and cell in golden.panel.volatile)
     ]
     if wrong:
