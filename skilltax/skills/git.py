@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from skilltax.records import InputError, Library, limits, suggest
@@ -24,6 +24,9 @@ class _Entry:
     path: Path
     mode: str
     size: int
+    id: str
+    module: Path
+    """The submodule that holds it, or `.`."""
 
 
 def read_library_at(path: Path, ref: str, exclude: Collection[Path] = ()) -> Library:
@@ -35,7 +38,7 @@ def read_library_at(path: Path, ref: str, exclude: Collection[Path] = ()) -> Lib
     with tempfile.TemporaryDirectory(prefix="skilltax-") as scratch:
         checkout = _Checkout(repo, commit, real(Path(scratch)), label)
         then = checkout.moved(real(folder))
-        warnings = checkout.fill(then)
+        checkout.fill(then)
         if not then.is_dir():
             raise InputError(
                 f"{folder} is not a folder at git:{ref}. Commit it, or name a commit that has it."
@@ -45,8 +48,7 @@ def read_library_at(path: Path, ref: str, exclude: Collection[Path] = ()) -> Lib
             link.parent.mkdir()
             link.symlink_to(then)
             then = link
-        library = read_folder(then, label, [checkout.moved(real(other)) for other in exclude])
-    return replace(library, warnings=(*library.warnings, *warnings))
+        return read_folder(then, label, [checkout.moved(real(other)) for other in exclude])
 
 
 def changed_since(folder: Path, ref: str) -> tuple[Path, list[Path]]:
@@ -65,30 +67,33 @@ class _Checkout:
         self._label = label
         self._top = scratch / "tree" / repo.name
         self._top.mkdir(parents=True)
-        self._env = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_WORK_TREE": str(self._top)}
-        self._entries = _entries(repo, commit)
-        _git(repo, "read-tree", commit, env=self._env)
+        self._scratch = scratch
+        self._envs: dict[Path, dict[str, str]] = {}
+        self._entries: list[_Entry] = []
+        self._add(Path(), commit)
 
     def moved(self, path: Path) -> Path:
         """Where a path of the work tree is in this checkout."""
         inside = path.is_relative_to(self._repo)
         return self._top / path.relative_to(self._repo) if inside else path
 
-    def fill(self, folder: Path) -> list[str]:
-        """Write a folder and whatever its links lead to, and return warnings."""
-        self._write(entry for entry in self._entries if entry.mode == _LINK)
-        self._redirect_links()
+    def fill(self, folder: Path) -> None:
+        """Write a folder and whatever its links lead to."""
         wanted: dict[Path, _Entry] = {}
-        warnings = []
-        pending = [real(folder)]
+        pending = [folder]
         while pending:
-            target = pending.pop()
+            target = real(link := pending.pop())
             if not target.is_relative_to(self._top):
-                warnings.append(f"{self._label}: a link leaves the repository: {target}")
+                raise InputError(
+                    f"{self._label}: the link {link.relative_to(self._top)} leaves the repository, "
+                    f"so the commit does not tell what {target} held. Give the control as a folder."
+                )
+            if self._open_submodules(target.relative_to(self._top)):
+                pending.append(link)
                 continue
             for entry in self._under(target.relative_to(self._top)):
                 if entry.path not in wanted and entry.mode == _LINK:
-                    pending.append(real(self._top / entry.path))
+                    pending.append(self._top / entry.path)
                 wanted[entry.path] = entry
         if (
             len(wanted) > limits.LIBRARY_FILES
@@ -99,11 +104,37 @@ class _Checkout:
                 f"{limits.LIBRARY_BYTES // limits.MB} MB. Name a folder that holds only the skills."
             )
         self._write(entry for entry in wanted.values() if entry.mode != _LINK)
-        return warnings + [
-            f"{self._label}: left out a submodule: {entry.path}"
-            for entry in wanted.values()
-            if entry.mode == _SUBMODULE
-        ]
+
+    def _add(self, module: Path, commit: str) -> None:
+        """Take in a repository's entries, and write its links."""
+        entries = _entries(self._repo, module, commit)
+        self._entries += entries
+        (self._top / module).mkdir(parents=True, exist_ok=True)
+        self._envs[module] = {
+            "GIT_INDEX_FILE": str(self._scratch / f"index{len(self._envs)}"),
+            "GIT_WORK_TREE": str(self._top / module),
+        }
+        _git(self._repo / module, "read-tree", commit, env=self._envs[module])
+        links = [entry for entry in entries if entry.mode == _LINK]
+        self._write(links)
+        self._redirect_links(links)
+
+    def _open_submodules(self, folder: Path) -> bool:
+        """Put their entries in the place of those in or around a folder. False if there is none."""
+        around = [entry for entry in self._entries if entry.path in folder.parents]
+        found = [entry for entry in (*around, *self._under(folder)) if entry.mode == _SUBMODULE]
+        for entry in found:
+            try:
+                _git(self._repo / entry.path, "cat-file", "-e", entry.id)
+            except _GitError:
+                raise InputError(
+                    f"{self._label} needs commit {entry.id[:12]} of the submodule {entry.path}, "
+                    "which is not here. Run `git submodule update --init --recursive`, fetch that "
+                    "commit in it, or give the control as a folder."
+                ) from None
+            self._entries.remove(entry)
+            self._add(entry.path, entry.id)
+        return bool(found)
 
     def _under(self, folder: Path) -> list[_Entry]:
         depth = len(folder.parts)
@@ -114,18 +145,23 @@ class _Checkout:
             and not any(map(withheld.is_noise_name, entry.path.parts[depth:]))
         ]
 
-    def _redirect_links(self) -> None:
+    def _redirect_links(self, links: Iterable[_Entry]) -> None:
         """Make links lead where they would if this checkout were in the work tree's place."""
-        for entry in self._entries:
+        for entry in links:
             link = self._top / entry.path
-            if entry.mode == _LINK and link.is_symlink():
+            if link.is_symlink():
                 target = os.path.normpath(self._repo / entry.path.parent / link.readlink())
                 link.unlink()
                 link.symlink_to(self.moved(Path(target)))
 
     def _write(self, entries: Iterable[_Entry]) -> None:
-        paths = b"".join(os.fsencode(entry.path) + b"\0" for entry in entries)
-        _git(self._repo, "checkout-index", "-z", "--stdin", stdin=paths, env=self._env)
+        paths: dict[Path, list[bytes]] = {}
+        for entry in entries:
+            name = os.fsencode(entry.path.relative_to(entry.module))
+            paths.setdefault(entry.module, []).append(name + b"\0")
+        for module, names in paths.items():
+            stdin, env = b"".join(names), self._envs[module]
+            _git(self._repo / module, "checkout-index", "-z", "--stdin", stdin=stdin, env=env)
 
 
 def _repository(folder: Path) -> Path:
@@ -154,12 +190,14 @@ def _commit(repo: Path, ref: str) -> str:
         raise InputError(f"The repository {repo} has no commit '{ref}'. {hint}") from error
 
 
-def _entries(repo: Path, commit: str) -> list[_Entry]:
+def _entries(repo: Path, module: Path, commit: str) -> list[_Entry]:
     entries = []
-    for line in _git(repo, "ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1]:
+    for line in _git(repo / module, "ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1]:
         facts, path = line.split("\t", 1)
-        mode, _kind, _id, size = facts.split()
-        entries.append(_Entry(Path(path), mode, int(size) if size.isdigit() else 0))
+        mode, _kind, name, size = facts.split()
+        entries.append(
+            _Entry(module / path, mode, int(size) if size.isdigit() else 0, name, module)
+        )
     return entries
 
 

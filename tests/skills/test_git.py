@@ -68,13 +68,29 @@ def test_a_repository_that_is_one_skill_behind_a_link(tmp_path, monkeypatch):
         assert read_library_at(path, "main").skills == read_library(path).skills
 
 
-def test_a_link_out_of_the_repository_warns(repo, tmp_path):
+def test_a_link_out_of_the_repository_is_refused(repo, tmp_path):
     (repo / "skills/far").symlink_to("../../far")
     write_skill(tmp_path, "far")
     commit(repo)
-    library = read_library_at(repo / "skills", "main")
-    assert library.skills[0].name == "far"
-    assert "leaves the repository" in library.warnings[0]
+    with pytest.raises(InputError, match="skills/far leaves the repository"):
+        read_library_at(repo / "skills", "main")
+
+
+@pytest.mark.parametrize("place", ["skills/shared", "vendor/shared"])
+def test_a_submodule_is_read_at_its_recorded_commit(repo, tmp_path, place):
+    commit(write_skill(tmp_path / "shared", "coffee").parent)
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "shared", place)
+    if place.startswith("vendor"):
+        (repo / "skills/coffee").symlink_to("../vendor/shared/coffee")
+    commit(repo)
+    git(tmp_path, "clone", repo, "clone")
+    before = read_library(repo / "skills").skills[0]
+    write_skill(repo / place, "coffee", body="Edited.")
+    git(repo / place, "commit", "-am", "Edit")
+    assert before.name == "coffee"
+    assert read_library_at(repo / "skills", "main").skills[0] == before
+    with pytest.raises(InputError, match=f"submodule {place}, which is not here"):
+        read_library_at(tmp_path / "clone/skills", "main")
 
 
 @pytest.mark.parametrize(
