@@ -1,5 +1,6 @@
 """A coding task's repository: one commit's files, with no history."""
 
+import filecmp
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from skilltax.reading.text import quoted
 from skilltax.records import InputError
@@ -17,6 +19,8 @@ from skilltax.skills.git import run_git
 _URL = re.compile(r"[a-z][a-z0-9+]*://|\w[\w.-]*@[\w.-]+:", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _HASH = re.compile(r"[0-9a-f]{40}", re.IGNORECASE)
+_SCP = re.compile(r"^(\w[\w.-]*@[\w.-]+):")
+_SUBMODULE = "160000"
 _TIMEOUT_SEC = 1800
 _SETTINGS = ("core.autocrlf=false",)
 
@@ -28,6 +32,12 @@ class Commit:
     hash: str
     withheld: tuple[str, ...] = ()
     """Paths that hold answers, which are left out."""
+    answers: tuple[Path, ...] = ()
+    """Files that it may hold copies of, which only an export can tell."""
+    hidden: tuple[Path, ...] = ()
+    """The same, for hidden tests."""
+    submodules: bool = False
+    """Whether they are exported too."""
 
 
 def find_commit(folder: Path, repo: str, ref: str) -> Commit:
@@ -59,7 +69,7 @@ def find_commit(folder: Path, repo: str, ref: str) -> Commit:
 def withholding(commit: Commit, answers: Iterable[Path], hidden: Iterable[Path]) -> Commit:
     """Without the answers that it holds. An earlier version of a hidden test may stay."""
     if not isinstance(top := commit.repo, Path):
-        return commit
+        return replace(commit, answers=tuple(sorted(answers)), hidden=tuple(sorted(hidden)))
 
     def inside(paths: Iterable[Path]) -> set[str]:
         return {path.relative_to(top).as_posix() for path in paths if path.is_relative_to(top)}
@@ -67,12 +77,44 @@ def withholding(commit: Commit, answers: Iterable[Path], hidden: Iterable[Path])
     always, if_same = inside(answers), inside(hidden)
     if not always and not if_same:
         return commit
-    withheld = []
+    withheld: list[str] = []
+    unsure: list[Path] = []
     for line in _git(top, "ls-tree", "-r", "-z", commit.hash).split("\0"):
         facts, _, name = line.partition("\t")
-        if name in always or (name in if_same and _git(top, "hash-object", "--", name) in facts):
+        if facts.startswith(_SUBMODULE):
+            withheld += sorted(path for path in always if path.startswith(f"{name}/"))
+            unsure += sorted(top / path for path in if_same if path.startswith(f"{name}/"))
+        elif name in always or (name in if_same and _git(top, "hash-object", "--", name) in facts):
             withheld.append(name)
-    return replace(commit, withheld=tuple(withheld))
+    return replace(commit, withheld=tuple(withheld), hidden=tuple(unsure))
+
+
+def without_copies(commit: Commit, exported: Path) -> Commit:
+    """Also withhold what its export holds byte for byte.
+
+    A hidden file may be boilerplate, so of its copies only those named most like it are withheld.
+    """
+    if not commit.answers and not commit.hidden:
+        return commit
+    by_size: dict[int, list[Path]] = {}
+    for path in exported.rglob("*"):
+        if not path.is_symlink() and path.is_file() and (size := path.stat().st_size):
+            by_size.setdefault(size, []).append(path)
+
+    def copies(private: Path) -> list[Path]:
+        alike = by_size.get(private.stat().st_size, ())
+        return [path for path in alike if filecmp.cmp(path, private, shallow=False)]
+
+    found = [copy for answer in commit.answers for copy in copies(answer)]
+    for test in commit.hidden:
+        tails = {copy: _shared_tail(copy, test) for copy in copies(test)}
+        found += [copy for copy, tail in tails.items() if tail == max(1, *tails.values())]
+    names = {*commit.withheld, *(path.relative_to(exported).as_posix() for path in found)}
+    return replace(commit, withheld=tuple(sorted(names)))
+
+
+def _shared_tail(one: Path, other: Path) -> int:
+    return sum(one.parts[-n:] == other.parts[-n:] for n in range(1, len(one.parts) + 1))
 
 
 def export(commit: Commit, folder: Path) -> None:
@@ -86,8 +128,47 @@ def export(commit: Commit, folder: Path) -> None:
             _git(store, "fetch", "--quiet", "--", str(commit.repo), "+refs/*:refs/all/*")
         place = ("--git-dir=.", f"--work-tree={folder}")
         _git(store, *place, "read-tree", "--reset", "-u", commit.hash)
+        listed = _git(store, "ls-tree", "-r", "-z", commit.hash) if commit.submodules else ""
+        for line in listed.split("\0"):
+            facts, _, path = line.partition("\t")
+            if facts.startswith(_SUBMODULE):
+                try:
+                    source = _source(commit, store, path)
+                    export(Commit(source, facts.split()[2], submodules=True), under(folder, path))
+                except InputError as error:
+                    raise InputError(f"in the submodule {path}, {error}") from None
     for path in commit.withheld:
         under(folder, path).unlink(missing_ok=True)
+
+
+def _source(commit: Commit, store: Path, path: str) -> Path | str:
+    """Where a submodule is fetched from: never a host that the task file did not name."""
+    if isinstance(commit.repo, Path):
+        if not (commit.repo / path / ".git").exists():
+            raise InputError("nothing is checked out. Run git submodule update --init --recursive.")
+        return commit.repo / path
+    listed = _git(store, "config", "-z", "--list", f"--blob={commit.hash}:.gitmodules")
+    settings = dict(line.partition("\n")[::2] for line in listed.split("\0"))
+    keys = (key for key, value in settings.items() if key.endswith(".path") and value == path)
+    url = settings.get(next(keys, "").removesuffix("path") + "url", "")
+    if url.startswith(("./", "../")):
+        base = _SCP.sub(r"\1:/", commit.repo).rstrip("/")
+        for part in url.split("/"):
+            base = {".": base, "..": base.rpartition("/")[0]}.get(part, f"{base}/{part}")
+        url = re.sub(f"{_SCP.pattern}/", r"\1:", base)
+    if (host := _host(url)) is None or host != _host(commit.repo):
+        raise InputError("the URL is not on the repo's host. Give a local clone that has it.")
+    return url
+
+
+def _host(url: str) -> str | None:
+    """Empty for a path on this machine, and None for what is neither a path nor a URL."""
+    if not _URL.match(url):
+        return "" if url.startswith("/") else None
+    try:
+        return urlsplit(_SCP.sub(r"ssh://\1/", url)).hostname or ""
+    except ValueError:
+        return None
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skilltax.benchmarks.repos import Commit, export
+from skilltax.benchmarks.repos import Commit, export, without_copies
 from skilltax.graders.check import shell
 from skilltax.reading.text import quoted
 from skilltax.records import File, Folder, InputError, Task, digest
@@ -52,14 +52,24 @@ def prepared(task: Task) -> Task | str:
 
 
 def _identity(commit: Commit | None) -> object:
-    return commit and (commit.hash, sorted(commit.withheld))
+    return commit and (commit.hash, sorted(commit.withheld), *["submodules"] * commit.submodules)
+
+
+def _settled(commit: Commit) -> Commit:
+    """With what only its files can tell: whether it has submodules, and which answers it holds."""
+    if (_exported(commit).source / ".gitmodules").is_file():
+        commit = replace(commit, submodules=True)
+    return without_copies(commit, _exported(commit).source)
 
 
 def _made(recipe: _Recipe) -> Folder:
+    content = recipe.content
+    if recipe.commit and _identity(commit := _settled(recipe.commit)) != _identity(recipe.commit):
+        recipe, content = replace(recipe, commit=commit), digest(content, _identity(commit))
     if recipe.commit and not recipe.commands:
         return replace(_exported(recipe.commit), content=recipe.content)
     # A virtual environment names its interpreter and its own path.
-    name = digest(recipe.content, online.wrapped(), str(python.interpreter()))
+    name = digest(content, online.wrapped(), str(python.interpreter()))
     source = build_once(cache_folder() / "setups" / name, lambda draft: _run(recipe, draft))
     return Folder(".", source, recipe.content, writable=True, produced=_produced(source))
 

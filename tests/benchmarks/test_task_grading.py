@@ -10,6 +10,7 @@ import pytest
 
 from skilltax.benchmarks.task_file import TaskFile
 from skilltax.graders.check import CheckGrader
+from skilltax.graders.workbook.grader import WorkbookGrader
 from skilltax.records import File, InputError, Outcome, Rubric
 from skilltax.records.content import write_files
 from skilltax.sandbox.bubblewrap import Bubblewrap
@@ -144,6 +145,11 @@ tasks:
     assert b.prompt == "Edit in.xlsx."
     assert (TaskFile().vet(a), TaskFile().vet(b)) == (a, b)
     assert "input" in TaskFile().vet(c)
+    book.active["B1"] = 2.004
+    book.save(tmp_path / "near.xlsx")
+    near = Outcome(outputs=(File("output.xlsx", (tmp_path / "near.xlsx").read_bytes()),))
+    grade = WorkbookGrader().grade(a, near)
+    assert (grade.raw, grade.passed) == (True, False)
 
 
 @pytest.mark.parametrize("kind", [NoSandbox, Bubblewrap])
@@ -209,3 +215,31 @@ def test_a_failed_setup_leaves_the_task_out(load, cache):
     (task,) = load('- {id: a, prompt: p, answer: 1, setup: "echo oh; false\\ntrue"}').tasks
     assert TaskFile().vet(task).endswith("ended with exit code 1: oh")
     assert not any(path.is_dir() for path in (cache / "setups").iterdir())
+
+
+def test_a_url_is_exported_without_copies_of_the_answers(load, tmp_path, cache):
+    private = {"c.sh": "true", "tests/t.py": "1", "tests/__init__.py": "#", "tests/blank": ""}
+    first = commit(tmp_path / "repo", private | {"src/__init__.py": "#", "one": "1"})
+    url = (tmp_path / "repo").as_uri()
+    text = f"- {{id: a, prompt: p, repo: '{url}', commit: '{first}', check: c.sh, hidden: tests}}"
+    (task,) = load(text, private).tasks
+    seen = attempt(TaskFile().vet(task), "find . -type f | sort")[0]
+    assert seen.split() == ["./one", "./src/__init__.py", "./tests/blank"]
+
+
+@pytest.mark.parametrize("by_url", [False, True])
+def test_submodules_are_exported(load, tmp_path, cache, by_url):
+    def vetted(url):
+        modules = f'[submodule "a"]\npath = lib\nurl = {url}\n'
+        last = commit(tmp_path / "repo", {".gitmodules": modules})
+        repo = (tmp_path / "repo").as_uri() if by_url else "repo"
+        text = f"- {{id: a, prompt: p, repo: '{repo}', commit: '{last}', check: repo/lib/c.sh}}"
+        return TaskFile().vet(load(text).tasks[0])
+
+    commit(tmp_path / "repo/lib/deep", {"d": "deep"})
+    inner = '[submodule "b"]\npath = deep\nurl = ./deep\n'
+    commit(tmp_path / "repo/lib", {".gitmodules": inner, "c.sh": "true"})
+    assert attempt(vetted("../repo/lib"), "ls lib; cat lib/deep/d")[0] == "deep\ndeep"
+    shutil.rmtree(tmp_path / "repo/lib/deep/.git")
+    reason = "not on the repo's host" if by_url else "deep, nothing is checked out"
+    assert reason in vetted("https://elsewhere.invalid/lib")
