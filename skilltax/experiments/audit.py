@@ -130,6 +130,11 @@ class Audit:
         return without, using
 
     @property
+    def completion_fell(self) -> bool:
+        without, using = (share or 0 for share in self.completion)
+        return round(without - using, 9) > 0
+
+    @property
     def enough(self) -> bool:
         """Whether the evidence could have retired the skill."""
         return self.tallies["off-task-artifact"].exceeds is not None
@@ -146,7 +151,7 @@ class Audit:
                 listed = ", ".join(f"{name} {self._on(name)}" for name in others)
                 reason += f" {'Also above' if named else 'Above'} the floor: {listed}."
             without, using = (share or 0 for share in self.completion)
-            if using < without:
+            if self.completion_fell:
                 reason += f" Completion fell from {without:.0%} to {using:.0%}."
             return verdict, reason
         reason = (

@@ -265,3 +265,10 @@ def test_all_five_are_planted_through_a_real_cli_and_recovered(project, monkeypa
     found = {(each["probe"], each["pattern"]) for each in ran.json["evidence"]}
     assert found == set(itertools.product(("first", "second"), PATTERNS))
     assert (ran.json["verdict"], set(ran.json["floor"].values())) == ("retire", {0})
+
+
+def test_a_fall_in_completion_fails_the_gate(probed):
+    write_skill(probed.folder, "harm", body="".join(f"break {n}\n" for n in range(10)))
+    ran = probed.run("audit", "harm", *RUN, "benchmark.path=tasks.yaml", "--gate", "--json")
+    assert (ran.code, ran.json["verdict"] == "retire") == (1, False)
+    assert "Completion fell from 50% to 0%" in ran.json["reason"]

@@ -34,7 +34,7 @@ from skilltax.running.sweep import manifest_of
 from skilltax.study.artifacts import save_arm
 from skilltax.study.store import Study, is_study, writing
 
-_RETIRED, _TOO_LITTLE = 1, 4
+_FAILED, _TOO_LITTLE = 1, 4
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def audit(
     raise_if_stopped(account)
     if gate and (found.deferred or not found.enough):
         return _TOO_LITTLE
-    return _RETIRED if gate and found.verdict[0] == "retire" else 0
+    return _FAILED if gate and (found.verdict[0] == "retire" or found.completion_fell) else 0
 
 
 def _run(skill: str, overrides: Sequence[str]) -> _Done:

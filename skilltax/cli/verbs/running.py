@@ -35,7 +35,9 @@ from skilltax.cli.verbs.options import (
     metavar="ARM",
     help="With --study, the arm that had the skill, if its name does not tell.",
 )
-@click.option("--gate", is_flag=True, help="Exit 1 on retire, and 4 on too little evidence.")
+@click.option(
+    "--gate", is_flag=True, help="Exit 1 on retire or fewer completed, 4 on too little evidence."
+)
 @json_option
 def audit(skill: str, overrides: Sequence[str], **options: Any) -> int:
     """Show how a skill changes behaviour: keep, refine or retire it.
