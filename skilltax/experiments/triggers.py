@@ -116,7 +116,11 @@ def score(skill: str, observed: Sequence[Observed], alpha: float = 0.05) -> Scor
     hits, misses = _shares(skill, positives)
     wrong, quiet = _shares(skill, negatives)
     # With no case on one side, the precision would be 1 or 0 whatever the skill did.
-    precision = _ratio(hits, wrong, alpha) if positives and negatives else (None, None)
+    both = positives and negatives
+    # The runs whose trace shows nothing are mostly those that read nothing: no chance sample.
+    unseen = {case.should_trigger.get(skill) for case in observed if UNSEEN in case.missing}
+    precision = _ratio(hits, wrong, alpha) if both and unseen <= {None} else (None, None)
+    recall = (None, None) if True in unseen else _ratio(hits, misses, alpha)
     return Score(
         skill,
         hits,
@@ -124,7 +128,7 @@ def score(skill: str, observed: Sequence[Observed], alpha: float = 0.05) -> Scor
         wrong,
         quiet,
         *precision,
-        *_ratio(hits, misses, alpha),
+        *recall,
         missed=[_slip(skill, case) for case in positives if case.fired(skill) < len(case.reads)],
         wrongly_fired=[_slip(skill, case) for case in negatives if case.fired(skill)],
         fired_elsewhere=[

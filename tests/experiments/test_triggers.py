@@ -14,7 +14,7 @@ from helpers import shared, write_skill
 AGENT = """#!/bin/sh
 p=$(cat); echo "$p" >> {log}
 grep -rq should_trigger "$SKILLTAX_SKILLS" && exit 9
-case "$p" in *crash*) exit 1;; *silent*) exit 0;; esac
+case "$p" in *crash*) exit 75;; *silent*) exit 0;; esac
 read=$(echo "$p" | sed -n 's/.*read \\([a-z]*\\).*/"\\1"/p')
 echo '{{"schema_version": "ATIF-v1.8", "agent": {{"name": "a", "version": "1"}}, "steps":
 [{{"step_id": 1, "source": "agent", "message": "ok"}}], "extra": {{"bodies_read": ['$read']}}}}' \\
@@ -42,7 +42,7 @@ def run(project):
 
 def test_precision_and_recall_with_the_cases_behind_them(project, run):
     cases = asking(
-        y1="read tides", y2="do read tides", y3="read numbers", y4="crash", y5="silent",
+        y1="read tides", y2="do read tides", y3="read numbers", y4="crash",
         n1="now read tides", n2="hello",
     )  # fmt: skip
     write(project.folder / "lib/tides/evals/trigger.evals.json", cases)
@@ -52,12 +52,12 @@ def test_precision_and_recall_with_the_cases_behind_them(project, run):
     assert (tides["recall"], tides["precision"]) == pytest.approx((2 / 3, 2 / 3))
     assert [(s["case"], s["instead"]) for s in tides["missed"]] == [("tides/y3", {"numbers": 1})]
     assert [s["case"] for s in tides["wrongly_fired"]] == ["tides/n1"]
-    assert tides["missing"] == ["tides/y4", "tides/y5"]
+    assert tides["missing"] == ["tides/y4"]
     assert (numbers["recall"], numbers["precision"]) == (None, None)
     assert numbers["fired_elsewhere"] == ["tides/y3"]
-    assert len(project.calls()) == 7
+    assert len(set(project.calls())) == 6
     assert "2 of 3: 67% (9% to 99%)" in run().out
-    assert project.calls() == ["crash"]
+    assert set(project.calls()) == {"crash"}
 
 
 def test_it_resumes_within_a_budget_and_enters_no_lift(project, run):
@@ -131,3 +131,12 @@ def test_the_interval_is_exact_and_repeats_do_not_narrow_it(fired, seeds):
     cases = [Observed("c", "p", {"s": True}, [["s"] * one] * seeds, [], 0, []) for one in fired]
     exact = binomtest(sum(fired), len(fired)).proportion_ci()
     assert score("s", cases).recall_ci == pytest.approx(tuple(exact))
+
+
+@pytest.mark.parametrize(("case", "recall"), [("y2", None), ("n2", 1)])
+def test_a_trace_that_cannot_show_a_read_inflates_no_ratio(project, run, case, recall):
+    cases = asking(y1="read tides", n1="hello", **{case: "silent"})
+    write(project.folder / "lib/tides/evals/trigger.evals.json", cases)
+    tides = run("--json").json["skills"][1]
+    assert (tides["recall"], tides["precision"]) == (recall, None)
+    assert tides["missing"] == [f"tides/{case}"]

@@ -39,7 +39,7 @@ _MISSING = {
     "invalid": "did not run as set up (invalid)",
     "pending": "did not run yet",
     UNSEEN: "left no trace that can show a read (a command must list extra.bodies_read in its "
-    "SKILLTAX_TRACE, even when that is empty)",
+    "SKILLTAX_TRACE, even when that is empty), so the ratios that need them are unknown",
 }
 
 
