@@ -1,17 +1,22 @@
 """Hold any harness's outcome to the limits, before it leaves its worker."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeVar
 
-from skilltax.records import File, Outcome, Trace, limits
+from skilltax.records import File, Outcome, ToolCall, Trace, limits
 from skilltax.sandbox.disk import TempFull
 from skilltax.sandbox.watched import Watched
 from skilltax.sandbox.workspace import PAST_LIMITS, not_stored
 
+T = TypeVar("T")
+
 _KEPT = 1 * limits.MB
 """Of a text that is past its limit."""
 _NAME_BYTES = 255
+_GAP = "\n[cut]\n"
 
 
 def contained(outcome: Outcome, sandbox: Watched) -> Outcome:
@@ -27,8 +32,8 @@ def contained(outcome: Outcome, sandbox: Watched) -> Outcome:
         outcome = replace(outcome, transcript=outcome.transcript[:_KEPT])
         notes.append(f"The transcript was over {limits.TRANSCRIPT_BYTES // limits.MB} MB: cut.")
     if sum(_lengths(outcome.trace)) > limits.STREAM_BYTES:
-        outcome = replace(outcome, trace=replace(outcome.trace, steps=()))
-        notes.append(f"The trace was over {stream_mb} MB: its steps are not stored.")
+        outcome = replace(outcome, trace=_trimmed(outcome.trace))
+        notes.append(f"The trace was over {stream_mb} MB: its longest texts are cut.")
     kept, dropped = _fitting(outcome.outputs)
     if dropped:
         outcome = replace(outcome, outputs=kept)
@@ -40,9 +45,36 @@ def contained(outcome: Outcome, sandbox: Watched) -> Outcome:
     return outcome
 
 
+def _trimmed(trace: Trace) -> Trace:
+    """Every step stays. The longest texts lose their middles, until the whole fits."""
+    lengths, room = list(_lengths(trace)), limits.STREAM_BYTES
+    most = bisect_right(range(room), room, key=lambda cap: sum(min(n, cap) for n in lengths)) - 1
+    half = max(0, most - len(_GAP)) // 2
+
+    def cut(text: T) -> T | str:
+        if not isinstance(text, str) or len(text) <= most:
+            return text
+        return (text[:half] + _GAP + text[len(text) - half :])[:most]
+
+    def cut_call(call: ToolCall) -> ToolCall:
+        arguments = {name: cut(value) for name, value in call.arguments.items()}
+        return replace(call, arguments=arguments, result=cut(call.result))
+
+    steps = (
+        replace(
+            step,
+            message=cut(step.message),
+            reasoning=cut(step.reasoning),
+            tool_calls=tuple(map(cut_call, step.tool_calls)),
+        )
+        for step in trace.steps
+    )
+    return replace(trace, steps=tuple(steps))
+
+
 def _lengths(trace: Trace) -> Iterator[int]:
     for step in trace.steps:
-        yield len(step.message or "") + len(step.reasoning or "")
+        yield from (len(step.message or ""), len(step.reasoning or ""))
         for call in step.tool_calls:
             yield len(call.result or "")
             yield from (len(value) for value in call.arguments.values() if isinstance(value, str))

@@ -1,5 +1,6 @@
 """Watch the disk under a box: a full one is no fault of the agent's, and a flood is."""
 
+import errno
 import os
 import tempfile
 import time
@@ -11,6 +12,7 @@ from skilltax.records.protocols import Reins
 
 _LEAST_FREE = 1 * limits.MB
 _BLOCK = 512
+_PROBE_BYTES = 16_384
 
 
 class TempFull(Stopped):
@@ -25,7 +27,17 @@ def is_full(folder: Path | str) -> bool:
     """A file system that does not count its blocks or its files gives a total of zero."""
     disk = os.statvfs(folder)
     no_blocks = disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_FREE
-    return bool(no_blocks or (disk.f_files and not disk.f_favail))
+    return bool(no_blocks or (disk.f_files and not disk.f_favail)) or _refuses_a_write(folder)
+
+
+def _refuses_a_write(folder: Path | str) -> bool:
+    """A spent quota shows in no count of the disk's."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        return error.errno in (errno.EDQUOT, errno.ENOSPC)
+    return False
 
 
 class DiskReins:
