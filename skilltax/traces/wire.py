@@ -16,6 +16,9 @@ _PATHS: dict[str, Api] = {
 }
 _WEB_TYPE = re.compile(r"web|brows|url|mcp|(^|[^a-z])(x|google)_?search", re.IGNORECASE)
 _WEB_OPTIONS = ("mcp_servers", "web_search_options", "search_parameters", "enable_search")
+_HOLDERS = ("system", "instructions", "messages", "content", "output", "source", "file", "prompt")
+_URL_KEYS = ("image_url", "file_url", "document_url", "video_url", "audio_url")
+_REMOTE = re.compile(r"\s*[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,22 @@ def hosted_web_tools(request: ModelRequest) -> list[str]:
         found.append("plugins")
     if request.model.endswith(":online"):
         found.append(":online")
+    if any(_REMOTE.match(url) and url[:5].lower() != "data:" for url in _attached(body)):
+        found.append("a file given by URL")
     return list(dict.fromkeys(found))
+
+
+def _attached(body: Json) -> Iterator[str]:
+    """Where each image, document or file is to be found. A call's arguments are not looked at."""
+    pending = [body, *mappings(body.get("input"))]
+    while pending:
+        part = pending.pop()
+        for key in (*_URL_KEYS, "file_data", "file_id"):
+            yield string(part.get(key)) or string(mapping(part.get(key)).get("url"))
+        yield string(mapping(part.get("source")).get("url"))
+        pending += mappings(list(mapping(part.get("variables")).values()))
+        for held in map(part.get, _HOLDERS):
+            pending += mappings(held if isinstance(held, list) else [held])
 
 
 def _tool(entry: Json, namespace: str = "") -> Tool:

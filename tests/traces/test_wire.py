@@ -258,3 +258,23 @@ def test_any_shape_is_read(api, value, noise):
         assert all(isinstance(name, str) for name in hosted_web_tools(request))
         tokens = metered(api, stream(body), noise).usage.input_tokens
         assert tokens is None or tokens >= 0
+
+
+@pytest.mark.parametrize("url", ["https://files.invalid/a", "data:image/png;base64,AAAA"])
+def test_a_file_given_by_url_reaches_the_web(url):
+    image = {"type": "image", "source": {"type": "url", "url": url}}
+    parts = [
+        image,
+        {"type": "document", "source": {"type": "content", "content": [image]}},
+        {"type": "tool_result", "content": [image]},
+        {"type": "image_url", "image_url": {"url": url}},
+        {"type": "input_image", "image_url": url},
+        {"type": "input_file", "file_url": url},
+        {"type": "file", "file": {"file_data": url}},
+    ]
+    found = [] if url.startswith("data:") else ["a file given by URL"]
+    for part in parts:
+        for body in ({"messages": [{"content": [part]}]}, {"input": [{"output": [part]}]}):
+            assert hosted_web_tools(read_request("chat", body)) == found
+    harmless = [{"type": "text", "text": url}, {"type": "tool_use", "input": {"image_url": url}}]
+    assert hosted_web_tools(read_request("chat", {"messages": [{"content": harmless}]})) == []
