@@ -13,6 +13,7 @@ from skilltax.experiments.libraries import lineages, stored_skills
 from skilltax.records import Skill
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.explanations import Explanation
+from skilltax.study.findings import read_findings
 from skilltax.study.manifest import Asked
 from skilltax.study.remarks import content_of
 from skilltax.study.store import Study
@@ -66,13 +67,20 @@ class Reader:
         for benchmark, task, *rest in _graded(study).iter_rows():
             trial = Trial(*(tuple(cell) if isinstance(cell, list) else cell for cell in rest))  # type: ignore[arg-type]
             self._trials[trial.stack, benchmark].setdefault(task, []).append(trial)
+        self._unconfirmed = {
+            (*f.names, f.task)
+            for f in read_findings(study.folder, study.manifest)
+            if (f.direction, f.verdict) == ("regression", "unconfirmed")
+        }
         self._run = lru_cache(maxsize=64)(self._read)
 
     def regressions(self, asked: Asked) -> Iterator[Explanation]:
         names = asked.stack, asked.benchmark, asked.control, asked.arms[1]
         for task, controls, treatments in self._pairs(asked):
-            if _regressed(controls, treatments):
+            if self._breaks(asked, task):
                 mechanism, evidence, pair = self._mechanism(asked, task, controls, treatments)
+            elif _regressed(controls, treatments):
+                mechanism, evidence, pair = _chance(controls, treatments)
             elif fmean(t.raw for t in controls) > fmean(t.raw for t in treatments):
                 mechanism, evidence, pair = _artifact(controls, treatments)
             else:
@@ -113,6 +121,13 @@ class Reader:
         control, treatment = ([t for t in trials if t.arm == arm] for arm in asked.arms)
         return control, treatment
 
+    def _breaks(self, asked: Asked, task: str) -> bool:
+        """Whether the task regressed, unless `confirm` tested that and did not confirm it."""
+        controls, treatments = self._arms(asked, task)
+        if not controls or not treatments or (*asked.names, task) in self._unconfirmed:
+            return False
+        return _regressed(controls, treatments)
+
     def _mechanism(
         self, asked: Asked, task: str, controls: list[Trial], treatments: list[Trial]
     ) -> tuple[Mechanism, list[Quote], tuple[Trial, Trial]]:
@@ -145,10 +160,9 @@ class Reader:
         found: dict[str, list[Trial]] = defaultdict(list)
         for other in self._asked:
             lineage = self._lineage[asked.stack].get(other.arms[1], own)
-            if other.names[:3] == asked.names[:3] and lineage != own:
-                controls, treatments = self._arms(other, task)
-                if controls and treatments and _regressed(controls, treatments):
-                    found[lineage] += [t for t in treatments if not t.passed][:_MOST_RUNS]
+            if other.names[:3] == asked.names[:3] and lineage != own and self._breaks(other, task):
+                _, treatments = self._arms(other, task)
+                found[lineage] += [t for t in treatments if not t.passed][:_MOST_RUNS]
         return [
             max(map(self._run, trials), key=lambda other: other.stated == run.stated)
             for trials in found.values()
@@ -189,6 +203,16 @@ def _graded(study: Study) -> pl.DataFrame:
 
 def _regressed(controls: Sequence[Trial], treatments: Sequence[Trial]) -> bool:
     return fmean(t.passed for t in controls) > fmean(t.passed for t in treatments)
+
+
+def _chance(
+    controls: Sequence[Trial], treatments: Sequence[Trial]
+) -> tuple[Mechanism, list[Quote], tuple[Trial, Trial]]:
+    """A flip that did not hold up on fresh trials is laid to no skill."""
+    control = next(t for t in controls if t.passed)
+    treatment = next(t for t in treatments if not t.passed)
+    note = "`confirm` did not confirm this flip on fresh trials, so it may be chance"
+    return "other", [Quote(treatment.arm, None, "", note)], (control, treatment)
 
 
 def _artifact(

@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 
 from skilltax.study.explanations import read_explanations
+from skilltax.study.findings import read_findings, write_findings
 from skilltax.study.store import Study
 
 from helpers import write_skill
@@ -207,3 +208,17 @@ def test_an_imported_study(project):
     document = explained(project)
     assert labels(document) == {("works", "a"): "grounding"}
     assert "less sure" in document["warnings"][0]
+
+
+def test_a_flip_that_confirm_did_not_confirm_is_laid_to_no_skill(project, play):
+    play("lucky", "a", "150")
+    play("lucky", "b", "150")
+    project.sweep("library=./a,./b")
+    assert set(labels(explained(project)).values()) == {"osmosis"}
+    project.run("confirm", "./out", "--arm", "a")
+    study = Study(project.folder / "out")
+    (finding,) = read_findings(study.folder, study.manifest)
+    write_findings(study.folder, [finding.model_copy(update={"verdict": "unconfirmed"})])
+    document = explained(project)
+    assert labels(document) == {("lucky", "a"): "other", ("lucky", "b"): "other"}
+    assert "Change nothing" in document["regressions"][0]["advice"]

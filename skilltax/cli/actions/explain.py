@@ -28,6 +28,8 @@ from skilltax.traces.mechanisms.labels import STAGE_ADVICE, Quote
 _FILE_BYTES = 8 * limits.MB
 """How much of a task's file is searched for a word."""
 
+_UNCONFIRMED = "Change nothing for this task: `confirm` did not confirm the flip."
+
 _Regression = tuple[Explanation, Explained]
 
 
@@ -62,7 +64,9 @@ def explain(source: str, overrides: Sequence[str], arms: Sequence[str], *, as_js
             e.model_dump(exclude={"content"})
             | asdict(row)
             | {
-                "advice": mechanisms.advice(e.mechanism, [(_comparison(report, e), row)]),
+                "advice": _UNCONFIRMED
+                if row.confirmed is False
+                else mechanisms.advice(e.mechanism, [(_comparison(report, e), row)]),
                 "culprits": t.culprits if (t := _blamed(report, e)) else None,
             }
             for e, row in regressions
