@@ -7,8 +7,8 @@ import re
 import sqlite3
 import threading
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -45,6 +45,26 @@ class FolderSearch:
         path = os.path.expanduser(self.path)  # noqa: PTH111 (keeps an unknown ~user)
         object.__setattr__(self, "path", str(Path(path).absolute()))
 
+    @cached_property
+    def skipped(self) -> frozenset[str]:
+        """What is not searched, relative to `path`. It is no setting: see `skipping`."""
+        return frozenset()
+
+    def skipping(self, names: Iterable[str]) -> Self:
+        other = replace(self)
+        object.__setattr__(other, "skipped", frozenset(names))
+        return other
+
+    def without(self, private: Iterable[Path]) -> Self:
+        """Skip those of these paths that lie in the folder, and any link to one of them."""
+        folder = Path(os.path.realpath(self.path))
+        paths = {Path(os.path.realpath(path)) for path in private} - {folder, *folder.parents}
+        names = {p.relative_to(folder).as_posix() for p in paths if p.is_relative_to(folder)}
+        for link in filter(Path.is_symlink, _files(folder, names)):
+            if any(link.resolve().is_relative_to(path) for path in paths):
+                names.add(link.relative_to(folder).as_posix())
+        return self.skipping(names)
+
     @property
     def digest(self) -> str:
         return digest("folder", _REVISION, self._content, self.results)
@@ -66,7 +86,7 @@ class FolderSearch:
         return as_text([Result(f"{file}, line {line}", text) for file, line, text in rows])
 
     def parcel(self) -> Parcel:
-        return Parcel.of(Path(self.path), _files(Path(self.path)))
+        return Parcel.of(Path(self.path), _files(Path(self.path), self.skipped))
 
     def moved(self, root: Path) -> Self:
         moved = copy.copy(self)  # with the driver's `_content`
@@ -76,17 +96,17 @@ class FolderSearch:
     @cached_property
     def _content(self) -> str:
         """Travels to the workers, which check their copy of the folder against it."""
-        return digest([_stamp(*document) for document in _documents(Path(self.path))])
+        return digest([_stamp(*document) for document in _documents(Path(self.path), self.skipped)])
 
     def _index(self) -> sqlite3.Connection:
         content = self._content
         with _lock:
             if content not in _indexes:
-                _indexes[content] = _build(Path(self.path), content)
+                _indexes[content] = _build(Path(self.path), self.skipped, content)
             return _indexes[content]
 
 
-def _build(folder: Path, content: str) -> sqlite3.Connection:
+def _build(folder: Path, skipped: Collection[str], content: str) -> sqlite3.Connection:
     index = sqlite3.connect("", check_same_thread=False)
     stamps = []
     try:
@@ -94,7 +114,7 @@ def _build(folder: Path, content: str) -> sqlite3.Connection:
             "CREATE VIRTUAL TABLE passages USING fts5(terms, file UNINDEXED, line UNINDEXED, "
             "text UNINDEXED, tokenize='porter unicode61 remove_diacritics 2')"
         )
-        for name, text in _documents(folder):
+        for name, text in _documents(folder, skipped):
             stamps.append(_stamp(name, text))
             rows = ((_terms(f"{name}\n{part}"), name, line, part) for line, part in passages(text))
             index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
@@ -134,10 +154,10 @@ def _stamp(name: str, text: str) -> tuple[str, str]:
     return name, hashlib.sha256(text.encode()).hexdigest()
 
 
-def _documents(folder: Path) -> Iterator[tuple[str, str]]:
+def _documents(folder: Path, skipped: Collection[str]) -> Iterator[tuple[str, str]]:
     """The name and text of each text file."""
     found = False
-    for path in _files(folder):
+    for path in _files(folder, skipped):
         data = read_bytes(path, FOLDER_BYTES)
         try:
             text = "" if data.startswith(b"%PDF") else decode(data, str(path))
@@ -153,15 +173,16 @@ def _documents(folder: Path) -> Iterator[tuple[str, str]]:
         )
 
 
-def _files(folder: Path) -> list[Path]:
+def _files(folder: Path, skipped: Collection[str]) -> list[Path]:
     if not folder.is_dir():
         cause = "is a file" if folder.exists() else "does not exist"
         raise InputError(f"search_backend.path: {folder} {cause}. Name a folder of text files.")
-    files, total = [], 0
+    files, total, private = [], 0, {folder / name for name in skipped}
     for parent, folders, names in os.walk(folder, onerror=_unreadable):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        folders[:] = [name for name in folders if Path(parent, name) not in private]
         for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            if path.is_file():
+            if path.is_file() and path not in private:
                 files.append(path)
                 total += path.stat().st_size
             if total > FOLDER_BYTES or len(files) > FOLDER_FILES:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -69,6 +69,25 @@ class Provenance(_Entry):
     analysis_trials: list[str]
     """The keys of the baseline and of the analyst's calls, which a stack's libraries share."""
     creator_trials: list[str]
+
+    @classmethod
+    def of_pruning(cls, stack: Agent) -> Self:
+        """For a library that no builder made. It has no time, so that a repeat writes the same."""
+        return cls(
+            time="",
+            creator="prune",
+            settings={},
+            stack=stack,
+            builder=stack,
+            recipe="",
+            failures=0,
+            signals=[],
+            skills=[],
+            tasks=[],
+            inherited=[],
+            analysis_trials=[],
+            creator_trials=[],
+        )
 
     @property
     def file(self) -> File:

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 from plugins.agents import KEY, overrides
 
+from skilltax.cli.config.compose import Composer
+from skilltax.cli.config.sweep import sweep_of
 from skilltax.experiments.prune import Pooled, pooled
 from skilltax.testing import Say, ScriptedServer
 
@@ -157,7 +159,8 @@ def test_prune_removes_what_only_harms_and_keeps_what_earns_its_place(project, l
     assert all(
         words in ran.err for words in ("3 apparent gains", "usually takes", "30 more trials")
     )
-    assert contents(project.folder / "pruned") == {
+    written = contents(project.folder / "pruned")
+    assert {p: data for p, data in written.items() if p.name != "provenance.json"} == {
         p: data for p, data in original.items() if p.parts[0] != "harm"
     }
     (m,) = ran.json["comparisons"]
@@ -294,3 +297,24 @@ def test_a_perfect_pruning_of_a_noisy_library_reads_as_one_and_missing_is_not_ze
     assert pooled(rows, "control", "original").percent > 95
     lost = rows.with_columns(passed=pl.when(pl.col("arm") != "pruned").then("passed"))
     assert pooled(lost, "control", "original") == Pooled(0, None, None, None, None)
+
+
+def test_the_tasks_of_a_pruning_are_seen_in_a_later_sweep(project, lib):
+    project.sweep("benchmark.ids=[t4,t7]")
+    assert project.run("prune", "out", "--out", "pruned").code == 0
+    later = project.sweep("library=./pruned", "benchmark.ids=[t4,t7]", "study=./later")
+    assert sorted(later.comparison["seen_tasks"]) == ["t4", "t7"]
+
+
+def test_search_skips_the_answers_and_the_study_and_reopens_as_it_ran(project):
+    (project.folder / "docs").mkdir()
+    (project.folder / "docs/notes.txt").write_text("Say something")
+    (project.folder / "tasks.yaml").rename(project.folder / "docs/tasks.yaml")
+    (project.folder / "docs/link.txt").symlink_to("tasks.yaml")
+    own = "benchmark.path=docs/tasks.yaml", "study=./docs/out", "search=true"
+    keys = *own, "search_backend=folder", "search_backend.path=docs"
+    (cell,) = sweep_of(Composer().compose([*project.BASE[:2], "library=./lib", *keys])).cells
+    found = cell.contrasts[0].control.search.search("say answer")
+    assert ("notes.txt" in found, "t1" in found) == (True, False)
+    assert project.simulate(*keys[1:], "benchmark.tasks=10").code == 0
+    assert project.run("confirm", "docs/out").code == 0

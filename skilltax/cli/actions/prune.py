@@ -25,7 +25,8 @@ from skilltax.records.content import write_files
 from skilltax.records.places import expanded
 from skilltax.report import blocks
 from skilltax.report.words import count, number, place, points
-from skilltax.skills.provenance import PROVENANCE, read_provenance
+from skilltax.running.trials import Stack
+from skilltax.skills.provenance import PROVENANCE, Agent, Provenance, read_provenance
 from skilltax.stats.lift import Lift
 from skilltax.study.findings import Finding
 from skilltax.study.manifest import Asked
@@ -77,6 +78,7 @@ def prune(
         for lab, cases in each_benchmark(study, asked, overrides, account):
             Inquiry(lab, cases).estimate_measuring()
             fitted += cases[0].tasks.values()
+            provenance = _provenance(cases[0].treatment, cases[0].stack, fitted)
         findings = investigate(study, asked, overrides, account)
         culprits = {name for f in findings if f.cause for name in f.cause.culprits}
         for lab, cases in each_benchmark(study, asked if culprits else (), overrides, account):
@@ -87,9 +89,7 @@ def prune(
         removed, results = to_remove(findings), []
         for lab, cases in each_benchmark(study, asked, overrides, account):
             changes = Changes(cases[0].control, cases[0].treatment)
-            _write(
-                [*changes.reverted(removed).files, *_provenance(cases[0].treatment, fitted)], out
-            )
+            _write([*changes.reverted(removed).files, provenance], out)
             if removed:
                 results += [measured(lab, case, removed, findings) for case in cases]
         simulated = saved_report(study).simulated
@@ -153,12 +153,16 @@ def _check_place(study: StudyWriter, asked: Asked, out: Path) -> None:
         raise InputError(f"--out {out} holds other files. Choose a new or empty folder.")
 
 
-def _provenance(arm: Arm, fitted: Sequence[Task]) -> list[File]:
-    """A built library has now been shaped by the tasks of its pruning too."""
+def _provenance(arm: Arm, stack: Stack, fitted: Sequence[Task]) -> File:
+    """The library has now been shaped by the tasks of its pruning, whoever wrote it."""
     if not (provenance := arm.library and read_provenance(Path(arm.library))):
-        return []
+        pin = stack.pin
+        agent = Agent(
+            name=stack.name, model=pin.model, version=pin.version, simulated=pin.simulated
+        )
+        provenance = Provenance.of_pruning(agent)
     marks = {*provenance.inherited, *(mark for task in fitted for mark in marks_of(task))}
-    return [provenance.model_copy(update={"inherited": sorted(marks)}).file]
+    return provenance.model_copy(update={"inherited": sorted(marks)}).file
 
 
 def _write(files: Sequence[File], out: Path) -> None:

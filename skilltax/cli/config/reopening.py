@@ -7,7 +7,7 @@ from typing import cast
 
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.parts import Values, stack_of, tasks_of
-from skilltax.cli.config.validate import instantiate
+from skilltax.cli.config.searching import search_as_run
 from skilltax.cli.verbs.options import RUNNING_KEYS
 from skilltax.experiments.lab import Case
 from skilltax.records import Arm, Exposure, InputError, Task, TaskSet
@@ -130,7 +130,7 @@ def _stack(study: Study, name: str, overrides: Sequence[str]) -> Stack:
 def _arm(study: Study, name: str, entry: ArmEntry, values: Values) -> Arm:
     """From the study's own copy, so that editing the library since does no harm."""
     skills = load_skills(study.folder, entry.digest) if entry.skills else ()
-    search = instantiate("search_backend", values.get("search_backend")) if entry.search else None
+    search = search_as_run(values) if entry.search else None
     exposure = cast(Exposure | None, entry.exposure)
     arm = Arm(name, skills, exposure == "forced", search, entry.library, exposure, entry.origin)
     if arm.digest != entry.digest:

@@ -20,6 +20,7 @@ from skilltax.cli.config.parts import (
     tasks_of,
     with_judge,
 )
+from skilltax.cli.config.searching import without_private
 from skilltax.cli.config.validate import instantiate, validated
 from skilltax.experiments.building.orders import Order, stand_in
 from skilltax.experiments.building.settings import BuildSettings
@@ -177,6 +178,7 @@ def sweep_of(configs: Sequence[Composed]) -> Sweep:
         )
     cells = _named_apart(cells, configs)
     rules = rules_of(values, _benchmarks(cells), study, *reuse.studies)
+    cells = without_private(cells, rules.answers.paths)
     orders = orders_of(cells, makers, building, study)
     cells = with_libraries(cells, orders)
     if building.evaluate != "all":
