@@ -33,7 +33,9 @@ def explained(c: Comparison, evidence: Evidence) -> list[Explained] | None:
             confirmed = (
                 test.verdict == "confirmed" if test and test.verdict != "incomplete" else None
             )
-            rows.append(Explained(e.task, e.mechanism, confirmed, test.channel if test else None))
+            chance = confirmed is False and e.mechanism != "grader_artifact"
+            mechanism = "other" if chance else e.mechanism
+            rows.append(Explained(e.task, mechanism, confirmed, test.channel if test else None))
     return rows or None
 
 

@@ -75,12 +75,16 @@ def write_agent(project, planted, ending, helped_from=TASKS - HELPED):
 def cases(own, outside, kinds):
     """Every ending with every grader, or with one that a seed picks."""
     chance = random.Random(14)
+    found = []
     for kind in kinds:
         for name in dict.fromkeys([*own, *(f"outside: {name}" for name in outside)]):
             graders = ["check"] if "check" in name else ["answer", "check", "judge"]
             for grader in graders if WHOLE else [chance.choice(graders)]:
                 planted = chance.sample(range(TASKS - HELPED), chance.randint(2, 4))
-                yield pytest.param(kind, name, grader, planted, id=f"{kind}-{name}-{grader}")
+                found.append(
+                    pytest.param(kind, name, grader, planted, id=f"{kind}-{name}-{grader}")
+                )
+    return found
 
 
 def assert_honest(project, ran, name, planted):
@@ -153,7 +157,8 @@ def test_an_agent_that_always_crashes_stops_the_run_and_fails_nothing(project):
     for _ in range(3):
         ran = project.sweep("stack.concurrency=1")
         assert (ran.code, len(project.calls())) == (3, 4)
-        assert "crashed on its 4 first trials" in ran.err and "no licence" in ran.err
+        assert "crashed on its 4 first trials" in ran.err
+        assert "no licence" in ran.err
     assert set(project.trials()["status"]) == {"error"}
 
 
@@ -178,7 +183,8 @@ def test_an_invalid_control_stops_the_run_and_runs_again(project, monkeypatch):
         patch.setattr(CommandHarness, "run", lambda *_: invalid)
         ran = project.sweep("stack.concurrency=1")
     assert (ran.code, project.trials().height) == (3, 1)
-    assert "The control is invalid" in ran.err and "it lists tides" in ran.err
+    assert "The control is invalid" in ran.err
+    assert "it lists tides" in ran.err
     assert project.sweep().json["totals"]["trials"] == len(project.calls()) == 20
 
 

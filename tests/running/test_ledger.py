@@ -1,5 +1,6 @@
 """The study's ledger against a provider's own bill. SKILLTAX_WHOLE=1 makes 50 kills."""
 
+import json
 import random
 import re
 import signal
@@ -71,7 +72,8 @@ def test_a_later_verb_gets_no_fresh_copy_of_the_budget(project):
 
 
 def test_an_agent_that_reports_its_own_cost_runs_a_pair_at_a_time_for_five_tasks(project):
-    trace = '{"steps": [], "final_metrics": {"total_cost_usd": 1}}'
+    step = {"step_id": 1, "source": "agent", "message": "", "metrics": {"cost_usd": 1}}
+    trace = json.dumps({"agent": {"name": "a", "version": "1"}, "steps": [step]})
     project.write_agent(
         f"echo '{trace}' > $SKILLTAX_TRACE; echo + >> {project.folder}/open; sleep 0.15; "
         f"echo - >> {project.folder}/open"
@@ -114,6 +116,6 @@ def test_the_ledger_follows_the_providers_bill_through_kills(project):
             before, unbilled = unbilled, len(bill) - spent(project)["cost_usd"]
             assert 0 <= unbilled - before <= lanes
     print(f"{kills} kills: billed {len(bill)} calls, of which the ledger lacks {unbilled:g}")
-    assert any(bill) and not all(bill)
+    assert set(bill) == {True, False}
     project.run(*api(project, server, *more, "budget.usd=0"))
     assert {"lost", "limit"} <= set(pl.read_parquet("out/attempts.parquet")["status"])
