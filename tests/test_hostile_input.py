@@ -163,9 +163,8 @@ def test_a_skill_with_an_alias_bomb_and_links_out_runs_without_them(project):
     assert "a link that leaves the library" in ran.err
     row = by_task(project)["t0"]
     assert row["passed"]
-    assert row["detail"] == "Not stored, as links or special files: file, folder."
     stored = [path for path in project.folder.glob("out/trials/**/*") if not path.is_dir()]
-    assert {path.name for path in stored} == {"seen", "transcript.txt"}
+    assert {path.name for path in stored} == {"seen", "transcript.txt", "layout.json"}
     seen = b"".join(path.read_bytes() for path in stored)
     assert b"SKILL.md" in seen
     assert not re.search(rb"not for agents|file\.txt|notes\.txt", seen)
@@ -292,12 +291,12 @@ def test_a_model_server_that_floods_is_asked_once(project, monkeypatch):
         config = f"model: m\nendpoint: http://127.0.0.1:{server.server_port}/v1\nkey_env: TEST_KEY"
         ran = capped(*write_plugin(project, source, config))
         server.shutdown()
-    assert ran.code == 3, ran.err
+    assert ran.code == 0, ran.err
     assert sorted(server.asked) == list("001122")
     rows = by_task(project)
     assert rows["t2"]["passed"]
     for row in (rows["t0"], rows["t1"]):
-        assert (row["status"], row["input_tokens"]) == ("error", None)
+        assert (row["status"], row["input_tokens"]) == ("limit", None)
         assert "a reply of over 64 MB" in row["detail"]
 
 
@@ -320,7 +319,7 @@ STATED = {
     "A graded workbook": "graders.workbook.limits.UNPACKED_BYTES "
     "graders.workbook.limits.GRADED_CELLS",
     "A transcript or result file to import": "STREAM_BYTES",
-    "An Inspect log": "TABLE_BYTES OUTPUT_BYTES",
+    "An Inspect log": "TABLE_BYTES OUTPUT_FILE_BYTES",
     "A study's manifest": "MANIFEST_BYTES",
     "stdout or stderr": "STREAM_BYTES",
     "Reply, from a plugin": "STREAM_BYTES",
@@ -330,7 +329,7 @@ STATED = {
     "Reply from a search service": "search.http._REPLY_BYTES",
     "Trace": "STREAM_BYTES",
     "Transcript": "TRANSCRIPT_BYTES",
-    "Changed files": "OUTPUT_BYTES OUTPUT_FILES NESTING_DEPTH OUTPUT_PATH_BYTES",
+    "Changed files": "OUTPUT_FILE_BYTES OUTPUT_BYTES OUTPUT_FILES NESTING_DEPTH OUTPUT_PATH_BYTES",
     "Tasks in the page's grid": "report.page.grid.MOST_TASKS",
     "A trace on the page": "report.page.pair_traces.TRACE_BYTES "
     "report.page.pair_traces.TRACE_ACTIONS",

@@ -34,7 +34,7 @@ def _given(task: Task, path: str) -> File | None:
     for folder in task.folders:
         if folder.writable and PurePosixPath(path).is_relative_to(folder.path):
             source = folder.source / PurePosixPath(path).relative_to(folder.path)
-            if (data := read_file(source, limits.OUTPUT_BYTES)) is not None:
+            if (data := read_file(source, limits.OUTPUT_FILE_BYTES)) is not None:
                 return File(path, data, os.access(source, os.X_OK))
     return None
 

@@ -34,7 +34,7 @@ from skilltax.records import (
 )
 from skilltax.records.content import Parcel
 from skilltax.records.wire import Api, ModelRequest
-from skilltax.sandbox.environment import blank, inheritable, is_secret, redact, secrets_in
+from skilltax.sandbox.environment import blank, inheritable, is_setting, redact, secrets_in
 from skilltax.sandbox.program import Program, resolve, unlisted_modules
 from skilltax.traces.atif import from_atif
 
@@ -175,7 +175,7 @@ class CommandHarness(ModelHarness):
         program, passed = self._setup.program, self._setup.passed
         if set(self.env) - set(passed):
             return None
-        values = {name: value for name, value in passed.items() if not is_secret(name, value)}
+        values = {name: value for name, value in passed.items() if is_setting(name, value)}
         around = program.surroundings(isolated=sandbox.kind != "none") if program else None
         return digest(super().conditions(sandbox), values, around)
 

@@ -36,6 +36,7 @@ STREAM_BYTES = 64 * MB
 """An agent's stdout, its stderr, or its trace."""
 TRANSCRIPT_BYTES = 256 * MB
 OUTPUT_PATH_BYTES = 1024
+OUTPUT_FILE_BYTES = 256 * MB
 OUTPUT_BYTES = 1024 * MB
 OUTPUT_FILES = 200_000
 """What is stored of one trial's workspace."""

@@ -328,7 +328,7 @@ class Spent:
     simulated: bool
     """Some stack of the study is, though perhaps none in the report."""
     unreported: int = 0
-    """Attempts that broke off without saying what they used. The sums lack them."""
+    """Attempts that broke off, and may have used more than the sums hold."""
 
 
 @dataclass(frozen=True)

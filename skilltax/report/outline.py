@@ -107,7 +107,7 @@ def spent(report: Report) -> Iterator[Block]:
         [(name, *("unknown" if n is None else number(n) for n in rest)) for name, *rest in rows],
     )
     unreported = (
-        f" The sums lack {whole.unreported:,} that broke off without saying what they used."
+        f" The bill may be higher: {whole.unreported:,} broke off in mid-call or unmetered."
     )
     built = any(p.purpose == "build" for p in whole.purposes)
     yield Paragraph(

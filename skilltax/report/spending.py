@@ -3,6 +3,7 @@
 import polars as pl
 
 from skilltax.report.model import Purpose, Spent
+from skilltax.study.attempts import LOST
 from skilltax.study.schema import SWEEP
 
 _PURPOSES = {
@@ -19,15 +20,21 @@ _DIGITS = 6
 def spent_by(attempts: pl.LazyFrame, simulated: bool) -> Spent:
     """Sum the rows of `paid_attempts`."""
     ended, blank = pl.col("ended"), pl.col("tokens", "cost_usd").is_null()
+    silent = pl.col("tokens").is_null() & pl.col("cost_usd").is_null() & ~ended
     streams = (
         attempts.select(
-            "stream", "tokens", "cost_usd", ended=pl.col("status").is_in(["graded", "limit"])
+            "stream",
+            "tokens",
+            "cost_usd",
+            lost=pl.col("status") == LOST,
+            ended=pl.col("status").is_in(["graded", "limit"]),
         )
         .group_by("stream")
         .agg(
             pl.col("ended", "tokens", "cost_usd").sum(),
             (blank & ended).sum().name.prefix("no_"),
-            unreported=(pl.col("tokens").is_null() & pl.col("cost_usd").is_null() & ~ended).sum(),
+            silent=silent.sum(),
+            unreported=(silent | pl.col("lost")).sum(),
             trials=pl.len(),
         )
         .collect(engine="streaming")
@@ -46,7 +53,7 @@ def crashes_by_trial(attempts: pl.LazyFrame) -> pl.DataFrame:
 def _figures(streams: pl.DataFrame) -> tuple[int, int | None, float | None]:
     """An attempt that broke off adds what it is known to have used."""
     sums = streams.drop("stream").sum().row(0, named=True)
-    blind = sums["trials"] and sums["trials"] == sums["unreported"]
+    blind = sums["trials"] and sums["trials"] == sums["silent"]
     unpriced = not sums["ended"] and sums["tokens"] and not sums["cost_usd"]
     return (
         sums["trials"],

@@ -70,7 +70,7 @@ class Ledger:
         """By key, what each running trial has been charged."""
         self._obstacle: str | None = None
         """The measure for which the last group or call was refused."""
-        self._blind: str | None = None
+        self._blind: Stack | None = None
 
     def load(self, study: Study, stacks: Collection[Stack], judge: Stack | None) -> None:
         """Read what the study has spent, once. Simulated spending counts only in a simulation."""
@@ -137,16 +137,15 @@ class Ledger:
         """Say why the budget stopped the work, and give the overrides that would finish it."""
         name, budget = self._obstacle or "trials", self.budget
         if self._blind:
-            unknown = (
-                "cost is unknown. Set its price if it has that key, use budget.trials"
-                if name == "usd"
-                else "tokens are unknown. Set another"
-            )
-            text = f"budget.{name} cannot be kept, because {self._blind}'s {unknown}, or remove it"
-            return f"{text}, and the command resumes.", []
+            stack = self._blind
+            price = f"Set {stack.group}.price if it reports tokens, use" if name == "usd" else "Use"
+            text = f"budget.{name} cannot be kept, because {stack.name} does not report that. "
+            return f"{text}{price} budget.trials, or remove it, and the command resumes.", []
         totals = {"trials": float(self.trials + len(left))}
         for measure in self._spent:
             owed = sum(self._costs[measure, trial.stack.digest].mean for trial in left)
+            dearest = (self._costs[measure, trial.stack.digest] for trial in left)
+            owed += 2 * max((costs.highest - costs.mean for costs in dearest), default=0)
             spent = self.spent(measure)
             # Where no trial has ever finished, all that is known is what the cut ones cost.
             totals[measure] = _rounded_up(spent + _HEADROOM * (owed or spent * len(left)))
@@ -156,9 +155,10 @@ class Ledger:
             if (cap := getattr(budget, key)) is not None and total > cap
         ]
         used = self.trials if name == "trials" else self.spent("usd" if name == "usd" else "tokens")
+        passes = "that is past" if used > getattr(budget, name) else "more could pass"
         text = (
             f"The study has spent {used:,.{4 if name == 'usd' else 0}f} over all its commands, and "
-            f"more would pass budget.{name}={getattr(budget, name):.15g}. "
+            f"{passes} budget.{name}={getattr(budget, name):.15g}. "
         )
         owed_trials = f"the {len(left):,} trial{'s' * (len(left) != 1)} now owed"
         enough = f"Raise it to {' '.join(raised)} for {owed_trials}" if raised else "Raise it"
@@ -194,7 +194,7 @@ class Ledger:
         if cap is None:
             return True
         if costs.blind:
-            self._obstacle, self._blind = measure, stack.name
+            self._obstacle, self._blind = measure, stack
             return False
         known = len(costs.tasks) >= (1 if stack.pin.metered else KNOWN_TASKS)
         if self._admitted[stack.digest] and not known:
@@ -203,8 +203,9 @@ class Ledger:
         reserved = sum(
             self._costs[measure, other].cautious * n for other, n in self._admitted.items()
         )
-        # Alone, a group is tried if the mean fits, or much of a budget could never be spent.
-        each = costs.cautious if self._admitted.total() else costs.mean
+        # Less caution for a group that runs alone, or much of a budget could never be spent.
+        alone = costs.mean if stack.pin.metered or stack.pin.simulated else costs.highest
+        each = costs.cautious if self._admitted.total() else alone
         if spent >= cap or spent + reserved + more * each > cap * (1 + 1e-9):
             self._obstacle = measure
             return False

@@ -38,8 +38,7 @@ _INSTANT = "answer"
 _MOST_THREADS = 8
 _GONE = Grade(
     None,
-    detail="its files are gone from the study. Restore the folder trials/, or use a new study.",
-    failed=True,
+    detail="its files are gone from the study. Restore the folder trials/ and run regrade.",
 )
 
 

@@ -55,6 +55,8 @@ def rescue(
     # A failed append may have left whole rows, and their files must stay as they are.
     journalled = set(study.trials.read(["time"]).select("key", "time").iter_rows())
     unsaved = [paid for paid in in_hand if (paid[1].key, paid[1].started) not in journalled]
+    for trial, _ in unsaved:  # half-written, and no attempt of its own
+        shutil.rmtree(trial_folder(study.folder, trial.key), ignore_errors=True)
     lost = sum(not _saved(study, paid) for batch in (unsaved, arriving) for paid in batch)
     return cannot_write(study.folder, error, lost)
 

@@ -28,7 +28,7 @@ _NAMED_VALUE = re.compile(
     r"([^\s\"'&,;}\]\\]+))"
 )
 """A flag or a name with its value, as in `--token abc`, `KEY=abc` or `"secret": "abc"`."""
-_PLAINLY_SECRET = re.compile(r"(?i)(api[-_]?key|(^|-|auth_|access_)token|secret|password|passwd)$")
+_PLAINLY_SECRET = re.compile(r"(?i)(api[-_]?key|(^|[-_])token|secret|pass(word|wd|phrase)?)$")
 _RANDOM_CHARS = 16
 _NOT_THE_AGENTS = re.compile(
     r"(HOME|PWD|OLDPWD|TMPDIR|_|XDG_\w+_HOME|_*RAY_.*|SKILLTAX_(SKILLS|SEED|TRACE|RUN))$"
@@ -39,6 +39,12 @@ _SHORTEST_SECRET = 6
 
 def is_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+
+
+def is_setting(name: str, value: str) -> bool:
+    """Whether a value may shape results. `AUTH_MODE=off` does, though it is redacted."""
+    plain = re.fullmatch(r"[A-Za-z_-]{0,15}|\d{1,5}", value) and not _PLAINLY_SECRET.search(name)
+    return bool(plain) or not is_secret(name, value)
 
 
 def inheritable(environment: Mapping[str, str]) -> dict[str, str]:

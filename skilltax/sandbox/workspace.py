@@ -81,7 +81,8 @@ class Workspace:
                 continue
             if (mode := status.st_mode & 0o777) not in _USUAL_MODES:
                 modes[name] = mode
-            fits = len(found) < limits.OUTPUT_FILES and status.st_size <= room
+            most = min(room, limits.OUTPUT_FILE_BYTES)
+            fits = len(found) < limits.OUTPUT_FILES and status.st_size <= most
             given = self._given(name)
             comparable = given is not None and len(given.data) == status.st_size
             data = read_file(path, status.st_size) if fits or comparable else None
@@ -104,7 +105,7 @@ class Workspace:
         if name in self._inputs or name not in self._copied:
             return self._inputs.get(name)
         source = self._copied[name][0]
-        data = read_file(source, limits.OUTPUT_BYTES)
+        data = read_file(source, limits.OUTPUT_FILE_BYTES)
         return None if data is None else File(name, data, os.access(source, os.X_OK))
 
     def _copy(self, folder: Folder) -> None:

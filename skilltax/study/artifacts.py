@@ -43,10 +43,11 @@ def save_outcomes(study: Path, batch: Iterable[tuple[str, Outcome, str, str]]) -
     Everything is written before anything is synced, so that the file system commits once.
     """
     written: dict[str, None] = {}
-    counts = []
+    counts, batch = [], list(batch)
+    for key, *_ in batch:
+        set_aside(study, key)
     for key, outcome, agent, version in batch:
         folder = trial_folder(study, key)
-        set_aside(study, key)
         files = list(_files(key, outcome, agent, version))
         counts.append(sum(file.path != _TRANSCRIPT for file in files))
         if files:

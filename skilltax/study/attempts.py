@@ -72,6 +72,8 @@ def paid_attempts(
     if not (borrowed := study.borrowed.read(["key"])).is_empty():
         rows = rows.join(borrowed.lazy().rename({"time": "started"}), ["key", "started"], "anti")
     known = {stack.digest: stack.price for stack in study.manifest.stacks.values() if stack.price}
+    for benchmark in study.manifest.benchmarks.values():
+        known |= benchmark.judge_prices
     return rows.with_columns(
         tokens=pl.col("input_tokens") + pl.col("output_tokens"),
         cost_usd=cost_by_stack(known | dict(prices or {})),

@@ -45,6 +45,8 @@ class BenchmarkEntry(_Entry):
     verdicts: tuple[str, str] | None
     """Where tasks are graded twice, the names of the customary verdict and of the fuller one."""
     judge: str | None
+    judge_prices: dict[str, Price] = {}
+    """The user's own price for the judge, by its digest."""
     left_out: dict[str, str]
     notes: list[str]
     tag_notes: dict[str, str]

@@ -100,7 +100,8 @@ def test_the_tables_follow_the_schema():
     kinds += [("report.", config.ReportSettings), ("build.", config.BuildSettings)]
     for group in ("stack", "benchmark", "sandbox", "executor", "search_backend"):
         for path in (shipped("conf") / group).glob("*.yaml"):
-            kinds.append((f"{group}.", target_class(group, yaml.safe_load(path.read_text()))))
+            if "_target_" in (node := yaml.safe_load(path.read_text())):
+                kinds.append((f"{group}.", target_class(group, node)))
     choices = {
         prefix + name: values
         for prefix, kind in kinds

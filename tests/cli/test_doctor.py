@@ -43,7 +43,7 @@ def test_a_missing_agent_fails_only_when_it_is_named(examine):
     code, found = examine()
     assert (code, found[None, "sandbox"]) == (0, "ok: bubblewrap")
     assert "with openpyxl" in found[None, "agent's Python"]
-    assert {stack for stack, _ in found} == {None, "claude-code", "codex", "opencode"}
+    assert {stack for stack, _ in found} == {None, "claude-code", "codex", "opencode", "copilot"}
     assert "skilltax doctor --install codex" in found["codex", "program"]
     code, found = examine("codex")
     assert (code, {stack for stack, _ in found}) == (2, {None, "codex"})

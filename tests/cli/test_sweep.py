@@ -112,10 +112,10 @@ def test_a_comparison_whose_stack_changed_is_left_out(project):
     assert any(warning.startswith("Left out: lib") for warning in ran.json["warnings"])
 
 
-def test_a_failing_agent_is_an_error_and_is_retried(project):
+def test_an_outside_fault_is_an_error_and_is_retried(project):
     broken = project.folder / "broken"
     broken.touch()
-    project.write_agent(f'[ -e {broken} -a $n = 4 -a -n "$(ls $SKILLTAX_SKILLS)" ] && exit 9')
+    project.write_agent(f'[ -e {broken} -a $n = 4 -a -n "$(ls $SKILLTAX_SKILLS)" ] && exit 75')
     ran = project.sweep()
     assert (ran.code, ran.json["totals"]["errors"]) == (3, 1)
     assert (ran.comparison["tasks"], ran.comparison["regressions"]) == (9, 1)
@@ -130,7 +130,7 @@ def test_a_failing_agent_is_an_error_and_is_retried(project):
 
 
 def test_an_agent_that_always_fails_gives_no_number(project):
-    project.write_agent("exit 1")
+    project.write_agent("exit 75")
     ran = project.sweep()
     assert (ran.code, ran.json["totals"]["errors"]) == (3, 20)
     assert (ran.comparison["regressions"], ran.comparison["lift"], ran.comparison["p"]) == (

@@ -149,9 +149,9 @@ def test_one_budget_covers_building_and_evaluating_across_repeats(project, build
 
 
 def test_a_few_errors_stay_missing_and_many_stop_the_build(project, build):
-    world.write(project, extra="[ -e $0.ok ] || [ $n -gt 8 ] || exit 1")
+    world.write(project, extra="[ -e $0.ok ] || [ $n -gt 8 ] || exit 75")
     assert "too many to build on" in build(ONE, ALL).err
-    world.write(project, extra=f"[ -e {project.folder}/ok ] || [ $n != 8 ] || exit 1")
+    world.write(project, extra=f"[ -e {project.folder}/ok ] || [ $n != 8 ] || exit 75")
     assert build(ONE, ALL, "build.evaluate=none").code == 0
     (project.folder / "ok").touch()
     project.calls()

@@ -66,7 +66,7 @@ def test_it_resumes_within_a_budget_and_enters_no_lift(project, run):
     write(project.folder / "cases.json", cases)
     more = "benchmark.path=cases.json", "--skill", "Tides", "seed=0,1", "--json"
     project.calls()
-    assert run(*more, "budget.trials=2").code == 3
+    assert run(*more, "budget.trials=22").code == 3
     assert len(project.calls()) == 2
     write(project.folder / "cases.json", cases[::-1])
     tides = run(*more).json["skills"][1]

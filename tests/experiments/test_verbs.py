@@ -101,7 +101,7 @@ def test_a_budget_stops_it_and_a_resume_repeats_nothing(project, lib, verb):
     project.sweep()
     project.calls()
     most = {"confirm": 7, "blame": 30}[verb]
-    ran = project.run(verb, "out", f"budget.trials={most}", "--json")
+    ran = project.run(verb, "out", f"budget.trials={project.trials().height + most}", "--json")
     first = project.calls()
     assert (ran.code, most - 2 < len(first) <= most) == (3, True)
     assert "incomplete" in [
@@ -114,7 +114,7 @@ def test_a_budget_stops_it_and_a_resume_repeats_nothing(project, lib, verb):
 
 
 def test_errors_confirm_nothing_and_are_retried(project, lib):
-    project.write_agent(f'[ -e {project.folder}/down -a -n "$(ls $SKILLTAX_SKILLS)" ] && exit 9')
+    project.write_agent(f'[ -e {project.folder}/down -a -n "$(ls $SKILLTAX_SKILLS)" ] && exit 75')
     project.sweep()
     (project.folder / "down").touch()
     ran = project.run("confirm", "out", "--json")

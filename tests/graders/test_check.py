@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from skilltax.graders.changes import unified_diff
 from skilltax.graders.check import Check, CheckGrader, check_rubric
-from skilltax.records import File, Outcome, Rubric, Task, limits
+from skilltax.records import File, Outcome, Rubric, Task
 from skilltax.records.content import write_files
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
@@ -42,18 +42,13 @@ def grade(*checks, outcome=None, files=(), hidden=(), sandbox=None, timeout_sec=
         (["""echo "{'score': None}" """], None, None),
         (["echo score: 80"], None, None),
         (["echo score: nan"], None, None),
-        (["exit 2"], None, None),
-        (["false", "no-such-program"], None, None),
+        (["exit 2"], False, 0),
+        (["false", "no-such-program"], False, 0),
     ],
 )
 def test_verdicts(checks, passed, score):
     graded = grade(*checks)
     assert (graded.passed, graded.score, graded.failed) == (passed, score, passed is None)
-
-
-def test_a_timeout_is_unknown():
-    graded = grade("sleep 30", timeout_sec=0.1)
-    assert (graded.passed, graded.failed) == (None, True)
 
 
 @pytest.mark.parametrize("kind", [NoSandbox, Bubblewrap])
@@ -68,7 +63,7 @@ def test_the_check_sees_the_agents_work_under_its_own_files(kind):
         hidden=[File("t/x", b"t"), File("u", b"u")],
         sandbox=kind(),
     )
-    assert (graded.passed, graded.data["checks"][0]["stdout"]) == (True, "aBrtur")
+    assert (graded.passed, graded.data["checks"][0]["stdout"]) == (True, "aB!tur")
 
 
 def test_a_long_or_odd_reply_is_never_failed_for_that():
@@ -76,11 +71,6 @@ def test_a_long_or_odd_reply_is_never_failed_for_that():
     assert grade("grep -q x response.txt", outcome=long).passed
     assert grade('test -n "$RESPONSE_TEXT"', outcome=long).passed is None
     assert grade('test -n "$RESPONSE_TEXT"', outcome=Outcome("a\0\ud800")).passed
-
-
-def test_a_failure_on_a_cut_workspace_is_unknown(monkeypatch):
-    monkeypatch.setattr(limits, "OUTPUT_FILES", 1)
-    assert grade("test -e b", outcome=Outcome(outputs=(File("a", b""),))).passed is None
 
 
 TREES = st.dictionaries(

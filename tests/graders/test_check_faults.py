@@ -77,7 +77,7 @@ def test_a_sound_check_is_left_alone(tmp_path, keys, script):
         ("check: python solution.py", "", None, False),
         ("check: ./solution.py", "", None, False),
         ("check: diff response.txt ./out.txt", "", "", False),
-        ("check: diff solution.py absent.txt", "", "", None),
+        ("check: diff solution.py absent.txt", "", "", False),
     ],
 )
 def test_whose_failure_it_is(tmp_path, keys, script, solution, passed):

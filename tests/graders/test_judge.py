@@ -203,7 +203,7 @@ def test_files_are_inlined_within_a_bound_and_all_passed():
         ("cmp response.txt key", True, True, 1),
         ("cmp response.txt key", False, False, 1),
         ("exit 1", True, False, 0),
-        ("exit 7", True, None, 0),
+        ("exit 75", True, None, 0),
     ],
 )
 def test_a_check_comes_first_and_both_must_pass(command, met, passed, asked):

@@ -114,7 +114,7 @@ def test_the_key_follows_content_not_paths(tmp_path):
     write("a/calls.txt", "1")
     shutil.copytree("a", "b")
     assert version(command("a")) == version(command("b")) == first
-    assert "calls.txt" in CommandHarness(command("a")).prepare([], None)[0]
+    assert "calls.txt" in CommandHarness(command("a")).prepare([], NoSandbox())[0]
     assert version((*command("a"), "--fast")) != first
     assert version(command("a"), files=("a/calls.txt",)) != first
     write("b/agent", "echo 2")
@@ -207,7 +207,9 @@ def test_a_module_beside_the_script_must_be_listed():
     command = f"{PYTHON} ag/main.py"
     with pytest.raises(InputError, match=r"'stack\.files=\[ag/lib\.py,ag/deep\]'"):
         CommandHarness(command).prepare([], Bubblewrap())
-    assert len(CommandHarness(command).prepare([], NoSandbox())) == 2
+    before = CommandHarness(command).conditions(NoSandbox())
+    write("ag/deep/__init__.py", "x = 2\n")
+    assert CommandHarness(command).conditions(NoSandbox()) != before
     assert CommandHarness(command, files=("ag",)).prepare([], Bubblewrap()) == []
 
 

@@ -96,7 +96,7 @@ def test_a_judge_follows_the_stacks_server_unless_it_has_its_own(project):
     assert where("judge=opencode", "judge.model=MiniMax-M2.7") == (GATEWAY, "MiniMax-M2.7", "K")
     assert where("judge.endpoint=https://b.example") == ("https://b.example", "m", None)
     assert where("judge=ollama", "judge.model=q") == ("http://127.0.0.1:11434/v1", "q", None)
-    assert not judge(*stack)["tools"]
+    assert judge(*stack)["tools"] == "for-files"
     assert judge(*stack, "judge.tools=true")["tools"]
 
 
@@ -106,7 +106,7 @@ def test_a_judge_beside_a_stack_at_its_usual_provider(project, monkeypatch):
     assert (plain["api"], plain["model"], plain["tools"]) == (
         "messages",
         "claude-sonnet-4-6",
-        False,
+        "for-files",
     )
     monkeypatch.setenv("ANTHROPIC_BASE_URL", GATEWAY)
     assert judge("stack=claude-code", "judge=opencode")["endpoint"] == GATEWAY

@@ -49,5 +49,5 @@ def test_published_tables(project, table, headline):
 
 def test_an_unfinished_sweep_is_first_to_be_finished(project):
     report = project.sweep("budget.trials=8").json
-    assert report["next_steps"][0]["command"] == report["command"]
+    assert report["next_steps"][0]["command"] == report["command"].replace("trials=8", "trials=20")
     assert "--json" not in report["command"]

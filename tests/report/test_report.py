@@ -178,7 +178,7 @@ def test_the_first_sentence_says_when_missing_trials_could_reverse_it(project):
     summary = project.run("report", table(project, flips(12, 0, 48) + lost), "--json").json[
         "summary"
     ]
-    assert summary.startswith("a did better than no skills: it fixed 12")
+    assert summary.startswith("We cannot tell whether a is better or worse than no skills: it")
     assert summary.endswith("But the missing trials could reverse that.")
 
 

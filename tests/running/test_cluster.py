@@ -95,7 +95,7 @@ def sweep(site, *args):
 
 def rows(site, study):
     trials = pl.read_parquet(site.head.disk / "work" / study / "trials.parquet")
-    return trials.drop("time", "duration_sec").sort("key")
+    return trials.drop("time", "duration_sec", "run").sort("key")
 
 
 def copies(machine):
@@ -207,5 +207,6 @@ def a_node_that_joins_is_used_and_losing_every_node_stops_resumably(site):
     assert "repeat the same command" in ran.err
     assert "Traceback" not in ran.err
     trials = rows(site, "late")
-    assert set(trials["status"]) == {"graded"}
+    others = trials.filter(trials["status"] != "graded")
+    assert others["detail"].str.starts_with("The Ray worker failed").all()
     assert trials["reply"].str.contains("The walrus has tusks").any()

@@ -6,7 +6,9 @@ import random
 import shutil
 
 import pytest
+from nacl.public import PublicKey, SealedBox
 
+from skilltax import __version__
 from skilltax.harnesses.command import CommandHarness
 from skilltax.records import Arm, InputError, Job, Rubric, Task
 from skilltax.records.content import Parcel
@@ -157,10 +159,11 @@ def test_no_key_is_in_the_bulk_that_ray_may_spill(monkeypatch):
 
 def test_a_node_refuses_other_versions_and_a_missing_sandbox(monkeypatch):
     actor, harness = _Actor(), CommandHarness("sh")
+    seal = SealedBox(PublicKey(actor.greet(__version__, None))).encrypt
     with pytest.raises(InputError, match=r"It has skilltax .*, and the driver 0\.0\.0"):
         actor.greet("0.0.0", None)
     with pytest.raises(InputError, match=r"It has version .*, and the driver 9\.9"):
-        actor.settle(pickle.dumps(Settler(1, harness, version="9.9")))
+        actor.settle(seal(pickle.dumps(Settler(1, harness, version="9.9"))))
     monkeypatch.setenv("PATH", "/nowhere")
     with pytest.raises(InputError, match="needs bubblewrap"):
-        actor.settle(pickle.dumps(Settler(1, harness, sandbox=Bubblewrap())))
+        actor.settle(seal(pickle.dumps(Settler(1, harness, sandbox=Bubblewrap()))))

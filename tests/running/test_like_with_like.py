@@ -31,15 +31,15 @@ def rerun(project, *overrides):
 
 
 def test_a_variables_new_value_reruns_the_control_and_a_secrets_does_not(project, monkeypatch):
-    passing = "stack.env=[MODE,MY_TOKEN]"
-    monkeypatch.setenv("MODE", "careful")
+    passing = "stack.env=[AUTH_MODE,MY_TOKEN]"
+    monkeypatch.setenv("AUTH_MODE", "careful")
     monkeypatch.setenv("MY_TOKEN", "first-token")
     assert rerun(project, passing) == 20
     monkeypatch.setenv("MY_TOKEN", "second-token")
     assert rerun(project, passing) == 0
-    monkeypatch.delenv("MODE")
+    monkeypatch.delenv("AUTH_MODE")
     assert rerun(project, passing) == 0
-    monkeypatch.setenv("MODE", "hasty")
+    monkeypatch.setenv("AUTH_MODE", "hasty")
     assert project.run("confirm", "./out").refused("a passed variable")
     edit_skill(project)
     assert (rerun(project, passing), rerun(project, passing)) == (20, 0)
@@ -147,6 +147,8 @@ def test_a_skill_that_the_repository_holds_is_taken_out(project, place):
         (".claude/agents/reviewer.md", True),
         ("plugin/hooks/hooks.json", True),
         ("plugin/agents/reviewer.md", True),
+        ("scripts/stop.sh", True),
+        ("STYLE.md", True),
         ("plugin/README.md", False),
         ("web/CLAUDE.md", False),
     ],
@@ -154,6 +156,8 @@ def test_a_skill_that_the_repository_holds_is_taken_out(project, place):
 def test_a_gate_names_a_change_that_it_did_not_test(project, changed, named):
     project.write_tasks(2)
     shutil.copytree("lib", "plugin/skills")
+    (project.folder / "AGENTS.md").write_text("Follow @STYLE.md. See plugin/README.md.")
+    (project.folder / ".mcp.json").write_text(json.dumps(['"$CLAUDE_PROJECT_DIR"/scripts/stop.sh']))
     commit(project.folder)
     (project.folder / changed).parent.mkdir(exist_ok=True, parents=True)
     (project.folder / changed).write_text("{}")
@@ -188,5 +192,5 @@ def test_outputs_that_are_gone_keep_their_grade_and_get_no_new_one(project):
     assert project.run("regrade", "./out", "--json").comparison["retained"] == 1
     tasks("test -s made")
     ran = project.sweep()
-    assert (ran.code, ran.json["totals"]["errors"]) == (3, 2)
+    assert (ran.code, ran.json["totals"]["ungraded"]) == (0, 2)
     assert pl.read_parquet("out/trials.parquet")["passed"].to_list() == [None, None]

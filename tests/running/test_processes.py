@@ -16,7 +16,7 @@ from projects import SKILLTAX, alive, wait_until
 
 pytestmark = pytest.mark.slow
 
-VARYING = ("time", "duration_sec")
+VARYING = ("time", "duration_sec", "run")
 
 
 def called(project, times):

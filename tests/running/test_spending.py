@@ -65,7 +65,7 @@ def test_a_budget_that_is_just_enough_finishes(paid):
 def test_an_unknown_cost_is_not_taken_for_zero(project, paid):
     ran = paid("stack.usd=null", "budget.usd=100")
     assert (ran.code, project.trials().height, ran.json["totals"]["cost_usd"]) == (3, 2, None)
-    assert "cost is unknown" in ran.err
+    assert "budget.usd cannot be kept" in ran.err
 
 
 def test_stacks_share_their_providers_limit(project, paid):

@@ -93,6 +93,6 @@ def test_a_long_sweep_moves_its_journals_to_parquet_as_it_goes(project, monkeypa
     assert len(lengths) > 3
     assert max(lengths) < 30_000
     ours, whole = (
-        project.trials(s).drop("time", "duration_sec").sort("key") for s in ("out", "whole")
+        project.trials(s).drop("time", "duration_sec", "run").sort("key") for s in ("out", "whole")
     )
     assert (ours.height, ours.equals(whole)) == (120, True)

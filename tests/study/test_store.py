@@ -57,7 +57,8 @@ def test_an_outcome_is_stored_whole_and_inside_its_folder(tmp_path):
     )
     save_outcome(tmp_path, "abc", outcome, agent="a", version="1")
     assert load_outcome(tmp_path, "abc", "cut") == outcome
-    assert [path.name for path in tmp_path.iterdir()] == ["trials"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["attempts", "trials"]
+    assert (tmp_path / "attempts/abc/1/outputs/old").exists()
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ from skilltax.testing import (
     usage_of,
 )
 from skilltax.testing.tools import use_of
-from skilltax.traces.wire import Meter, read_request
+from skilltax.traces.meter import Meter
+from skilltax.traces.wire import read_request
 
 PATHS = {"messages": "/v1/messages", "responses": "/v1/responses", "chat": "/v1/chat/completions"}
 each_api = pytest.mark.parametrize("api", PATHS)
@@ -145,7 +146,8 @@ def test_fails(api, stream, status):
     with ScriptedServer(lambda _: Fail(status, "Spent", "no_quota", retry_after=2)) as server:
         response = post(server, api, stream=stream)
     assert (response.status_code, response.headers["retry-after"]) == (status, "2")
-    assert metered(api, response).error.endswith("no_quota: Spent")
+    error = json.loads(metered(api, response).error)
+    assert (error.get("code", error["type"]), error["message"]) == ("no_quota", "Spent")
 
 
 @each_api

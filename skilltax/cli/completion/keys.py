@@ -20,6 +20,8 @@ CHOICES = {
     "retry": ("error", "invalid", "limit"),
     "stack.profile": ("isolated", "as-shipped"),
     "stack.api": ("messages", "responses", "chat"),
+    "stack.tools": ("for-files",),
+    "stack.reply": ("model",),
     "benchmark.release": ("verified", "full"),
     "build.evaluate": ("unseen", "all", "none"),
     "report.interval": ("auto", "newcombe", "t", "wald"),
@@ -28,7 +30,7 @@ CHOICES = {
 }
 COMMON_KEYS = {
     "stack": ("name", "concurrency"),
-    "benchmark": ("name", "ids", "tags", "sample", "sample_seed"),
+    "benchmark": ("name", "ids", "tags", "sample", "sample_seed", "without_skills"),
     "primary": ("treatment", "control", "stack", "benchmark"),
 }
 

@@ -77,8 +77,8 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
 
 def _text(archive: zipfile.ZipFile, name: str) -> str:
     member = archive.getinfo(name)
-    if member.file_size > limits.OUTPUT_BYTES:
-        raise ValueError(f"{name} is over the limit of {size(limits.OUTPUT_BYTES)}")
+    if member.file_size > limits.OUTPUT_FILE_BYTES:
+        raise ValueError(f"{name} is over the limit of {size(limits.OUTPUT_FILE_BYTES)}")
     data = _unpacked(archive, member) if member.compress_type == _ZSTANDARD else archive.read(name)
     return data.decode(errors="replace")
 

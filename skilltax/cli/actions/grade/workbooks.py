@@ -12,7 +12,7 @@ from skilltax.cli.actions.grade import summary
 from skilltax.graders.workbook.grader import WorkbookGrader
 from skilltax.reading.text import read_bytes
 from skilltax.records import File, Grade, InputError, Outcome
-from skilltax.records.limits import OUTPUT_BYTES
+from skilltax.records.limits import OUTPUT_FILE_BYTES
 
 _VERDICTS = ("value_only", "recalculated")
 _SUFFIXES = (".xlsx", ".xlsm")
@@ -35,7 +35,7 @@ def grade_workbooks(
         found = outputs[entry.id].items()
         if found and (fault := fault_of(entry, grader)):
             return fault
-        files = tuple(File(name, read_bytes(path, OUTPUT_BYTES)) for name, path in found)
+        files = tuple(File(name, read_bytes(path, OUTPUT_FILE_BYTES)) for name, path in found)
         return grader.grade(task_of(entry), Outcome(outputs=files), None)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
