@@ -100,7 +100,8 @@ def test_the_ledger_follows_the_providers_bill_through_kills(project):
         if judging:
             mark = re.search(r"\[begin task (\w+)\]", request.text)[1]
             return said(f'{{"id": "{mark}", "verdicts": [{{"n": 1, "met": true}}]}}')
-        return said("", finish="content_filter") if luck < 0.15 else three_calls(request)
+        refused = luck < 0.15 and "Say" in request.text
+        return said("", finish="content_filter") if refused else three_calls(request)
 
     more = f"provider.concurrency={lanes}", "stack.patience_sec=0", "judge=api"
     with raw_server(provider) as server:
