@@ -6,7 +6,6 @@ own counters. Start the server with --metrics, and let nothing else use it meanw
 """
 
 import argparse
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,6 @@ from pathlib import Path
 import bulletins
 import httpx
 import polars as pl
-import yaml
 
 PROMPT = "Read the table in the file {file}. {question} Reply with the number alone."
 COUNTERS = ("llamacpp:prompt_tokens_total", "llamacpp:tokens_predicted_total")
@@ -34,15 +32,6 @@ def study_tokens(study: Path) -> list[int]:
     return list(pl.read_parquet(table).select(fresh, "output_tokens").sum().row(0))
 
 
-def grade_by_search(path: Path) -> None:
-    """A small model answers in a sentence, so a reply passes if it holds the figure."""
-    document = yaml.safe_load(path.read_text())
-    for task in document["tasks"]:
-        figure = rf"(?<![\d.]){re.escape(task.pop('answer'))}(?!\.?\d)"
-        task["check"] = f"tr -d , < response.txt | grep -qP '{figure}'"
-    path.write_text(yaml.safe_dump(document, sort_keys=False))
-
-
 def skilltax(*arguments: str) -> None:
     if code := subprocess.run([sys.executable, "-m", "skilltax", *arguments]).returncode:
         raise SystemExit(code)
@@ -50,7 +39,6 @@ def skilltax(*arguments: str) -> None:
 
 def main(corpus: Path, skills: Path, out: Path, server: str, overrides: list[str]) -> None:
     bulletins.write(corpus, out / "tasks", PROMPT)
-    grade_by_search(out / "tasks/tasks.yaml")
     study = (out / "study").absolute()
     before = server_tokens(server), study_tokens(study)
     skilltax(

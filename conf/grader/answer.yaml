@@ -1,2 +1,2 @@
-# Exact and toleranced answers. See docs/tasks.md.
+# Exact and toleranced answers. See docs/answers.md.
 _target_: skilltax.graders.answer.AnswerGrader

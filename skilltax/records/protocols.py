@@ -154,6 +154,9 @@ class Aids(Protocol):
     @property
     def sandbox(self) -> Sandbox: ...
 
+    @property
+    def has_judge(self) -> bool: ...
+
     def ask(self, prompt: str, files: Sequence[File] = (), seed: int = 0) -> Outcome:
         """The judge's reply, as a stored trial with no skills.
 
@@ -167,7 +170,8 @@ class Grader(Protocol):
 
     It may also have `verdicts`, the names of `Grade.raw` and `Grade.passed`, and
     `needs(rubric)`, which gives the aids that it will use: `sandbox`, `judge` or both. One that
-    reads only the reply says so with `reply_only = True`.
+    reads only the reply says so with `reply_only = True`, and one that asks a judge only if there
+    is one says `asks_any_judge = True`.
     """
 
     @property

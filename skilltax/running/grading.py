@@ -15,6 +15,7 @@ from skilltax.records import (
     File,
     Grade,
     Grader,
+    InputError,
     Outcome,
     Rubric,
     Sandbox,
@@ -24,7 +25,7 @@ from skilltax.records import (
 from skilltax.running.progress import say
 from skilltax.running.recording import record_grades
 from skilltax.running.secrets import grade_unredacted, passed_names
-from skilltax.running.trials import Stack, Trial
+from skilltax.running.trials import Stack, Trial, renaming_keys
 from skilltax.sandbox.disk import TempFull
 from skilltax.sandbox.watched import Watched
 from skilltax.study.artifacts import files_are_gone, load_outcome, reply_is_gone
@@ -49,6 +50,8 @@ class Grading:
     graders: Mapping[str, Grader]
     sandbox: Sandbox
     judge: Stack | None = None
+    spare_judge: Stack | None = None
+    """One that no task needs, for a grader that is in doubt. It is prepared at its first use."""
 
     def needs(self, rubric: Rubric) -> set[str]:
         needs = getattr(self.graders[rubric.grader], "needs", None)
@@ -84,17 +87,21 @@ class _Unanswered(BaseException):
 
 @dataclass(frozen=True)
 class _Aids:
-    grading: Grading
     study: StudyWriter
     answers: Mapping[str, Outcome]
     benchmark: str
     sandbox: Watched
+    judge: Stack | None
+
+    @property
+    def has_judge(self) -> bool:
+        return self.judge is not None
 
     def ask(self, prompt: str, files: Sequence[File] = (), seed: int = 0) -> Outcome:
-        if self.grading.judge is None:
+        if self.judge is None:
             raise RuntimeError("A grader that asks a judge must say so in needs().")
         question = Task(JUDGE, prompt, Rubric(JUDGE), tuple(files))
-        trial = Trial(self.grading.judge, self.benchmark, question, Arm(NO_SKILLS), seed, JUDGE)
+        trial = Trial(self.judge, self.benchmark, question, Arm(NO_SKILLS), seed, JUDGE)
         if (answer := self.answers.get(trial.key)) is None:
             raise _Unanswered(trial)
         if answer.status != "graded":
@@ -117,7 +124,9 @@ class GradeQueue:
         """By the key of the judge's trial that they wait for."""
         self._answers: dict[str, Outcome] = {}
         self._secrets = passed_names(study.manifest)
-        if grading.judge:
+        self._judge = grading.judge or grading.spare_judge
+        self._judge_is_ready = grading.judge is not None
+        if self._judge:
             rows = study.trials.read(["stream", "status", "reply", "detail"])
             rows = rows.filter(pl.col("stream") == JUDGE, pl.col("status") == "graded")
             for key, *outcome in rows.select("key", "reply", "status", "detail").iter_rows():
@@ -132,7 +141,10 @@ class GradeQueue:
         if work.simulated:  # such a harness never sees an answer, so its reply is its result
             self._ready.append((work, Grade(work.reply == "pass", detail="simulated")))
         elif outcome is not None and work.task.rubric.grader == _INSTANT:
-            self._ready.append((work, self._grade(work, outcome)))
+            try:
+                self._ready.append((work, self._grade(work, outcome)))
+            except _Unanswered:
+                self.add(work)
         elif self._is_gone(work):
             self._ready += [] if self._has_grade(work) else [(work, _GONE)]
         elif not self._closed:
@@ -154,7 +166,8 @@ class GradeQueue:
                 self._ready.append((work, future.result()))
             except _Unanswered as unanswered:
                 trial = unanswered.trial
-                if trial.key in self._answers:  # it came in while this grader ran
+                # The answer may have come in while this grader ran.
+                if trial.key in self._answers or not self._prepare_judge():
                     self.add(work)
                     continue
                 if trial.key not in self._waiting:
@@ -169,6 +182,17 @@ class GradeQueue:
         self._closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._running = {f: work for f, work in self._running.items() if not f.cancelled()}
+
+    def _prepare_judge(self) -> bool:
+        if self._judge and not self._judge_is_ready:
+            try:
+                with renaming_keys(self._judge.group):
+                    self._judge.harness.prepare([Arm(NO_SKILLS)], self._judge.sandbox)
+                self._judge_is_ready = True
+            except InputError as error:
+                say(f"warning: No judge can read the replies that are in doubt. {error}")
+                self._judge = None
+        return self._judge_is_ready
 
     def _is_gone(self, work: Work) -> bool:
         folder = self._study.folder
@@ -202,13 +226,17 @@ class GradeQueue:
 
     def _grade(self, work: Work, outcome: Outcome | None) -> Grade:
         try:
-            outcome = outcome or load_outcome(self._study.folder, work.key, work.reply)
+            stored = outcome or load_outcome(self._study.folder, work.key, work.reply)
             sandbox = Watched(self._grading.sandbox)
-            aids = _Aids(self._grading, self._study, self._answers, work.benchmark, sandbox)
             grader = self._grading.graders[work.task.rubric.grader]
-            # A judge is an agent too, and may see no secret.
+
+            def graded(seen: Outcome) -> Grade:
+                judge = self._judge if seen is stored else None  # an agent, who may see no secret
+                aids = _Aids(self._study, self._answers, work.benchmark, sandbox, judge)
+                return grader.grade(work.task, seen, aids)
+
             secrets = () if "judge" in self._grading.needs(work.task.rubric) else self._secrets
-            grade = grade_unredacted(lambda o: grader.grade(work.task, o, aids), outcome, secrets)
+            grade = grade_unredacted(graded, stored, secrets)
             if not isinstance(grade, Grade):
                 raise TypeError(f"grade() returned {type(grade).__name__}, not a Grade")
             if sandbox.disk_was_full:  # a check may have failed for that alone

@@ -102,7 +102,7 @@ class _Run:
         self.study, self.rules, self.interrupts = study, rules, interrupts
         self.ledger = rules.ledger
         stacks = {trial.stack.digest: trial.stack for trial in backlog.to_run}
-        self.ledger.load(study, stacks.values(), rules.grading.judge)
+        self.ledger.load(study, stacks.values(), rules.grading.judge or rules.grading.spare_judge)
         earlier = stored_crashes(study, backlog.retried)
         self.crashes = Crashes(rules.working, earlier, backlog.witnesses)
         self.schedule = Schedule(backlog.to_run, self.ledger, self.crashes, rules.per_provider)

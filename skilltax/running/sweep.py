@@ -168,7 +168,9 @@ def benchmark_entry(
         graders={name: grader.version for name, grader in graders.items()},
         verdicts=verdicts.pop() if len(verdicts) == 1 else None,
         judge=f"{judge.pin.model or 'unknown model'} on {judge.harness_name}" if judge else None,
-        judge_prices={judge.digest: judge.pin.price} if judge and judge.pin.price else {},
+        judge_prices={
+            s.digest: s.pin.price for s in (judge, grading.spare_judge) if s and s.pin.price
+        },
         left_out=dict(benchmark.left_out),
         notes=list(benchmark.notes),
         tag_notes=dict(benchmark.tag_notes),

@@ -1,13 +1,17 @@
+import json
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from servers import raw_server, said
 
 from skilltax.graders.answer import AnswerGrader
 from skilltax.records import Outcome, Rubric, Task
 
 
-def grade(reply, answer, tolerance=None):
-    task = Task("t", "p", Rubric("answer", {"answer": answer, "tolerance": tolerance}))
+def grade(reply, answer, tolerance=None, question="p"):
+    task = Task("t", question, Rubric("answer", {"answer": answer, "tolerance": tolerance}))
     return AnswerGrader().grade(task, Outcome(reply))
 
 
@@ -37,6 +41,42 @@ RIGHT = {
         "The answer is **142**.\n\nLet me know if you need anything else!",
         "142\n\n---\nI hope this helps! Would you like me to show the steps? \U0001f60a",
         "The answer is 142. Is there anything else I can help with?",
+        "The difference between 1934 and 1946 is 142.",
+        "In 1934 it was 142.",
+        "There are 142 rows in q3.csv.",
+        "The answer is 142.\n\nI took it from table 2, which has 30 rows.",
+        "117 + 25 = 142",
+        "**Total: $142** (3 invoices)",
+        "She sells 71 eggs at 2 each, so 71 * 2 = 142 a day.\nA: 142",
+        "The spending of 3M in FY2018 was $142, as its 10-K shows on page 12.",
+        "4K Marine spent 142 dollars on 3 boats.",
+        "There are **142** orders.\n\n- Open: 100\n- Closed: 42",
+        "There are 142 orders in all. Of these, 100 are open and 42 are closed.",
+        "| Month | Fees |\n|---|---|\n| May | 100 |\n| June | 42 |\n| **Total** | **142** |",
+        "| Month | Fees |\n|---|---|\n| Total | 142 |\n| May | 100 |\n| June | 42 |",
+        "May had 100 and June had 42.\n\nSo the total is 142. Note that 3 rows were blank.",
+        "## Result\n\n142\n\n## Method\n\nI summed 12 rows.",
+        "The total is 141. Wait, I missed a row. The total is 142.",
+        "Revenue rose by 142, from 858 to 1,000.",
+        "The total is 142, not 141.",
+        "After removing 3 duplicates, I counted 142 customers.",
+        "It is approximately 142 (rounded to 0 decimal places).",
+        "I could not open the PDF, so I used the CSV. The total is 142.",
+        "Spending fell by 142.",
+    ],
+    "0.5": ["1/2", r"\boxed{\frac{1}{2}}", "50%", "The share is 2/4 = 0.5, or 50%."],
+    "0.35": ["The share is 7/20.\n\n**Answer: 0.35** (rounded to two decimal places)"],
+    "3": ["There are three cubes.", "Three.", "There are three bars with values larger than 8."],
+    "16": ["The perimeter is **16 m**.", "It is 16.\n\n```python\nside = 4\n```"],
+    "1500000": ["It cost $1.5 million."],
+    "2016": ["The total is 2016.", "In 2020 there were 2016 orders."],
+    "yes": ["Yes, it is.", "**Yes** - the totals agree."],
+    "Paris": [
+        "Paris is the capital of France.",
+        "The capital of France is Paris.",
+        "Paris\n\nIt has been the capital for centuries.",
+        "The city with most orders is **Paris**, with 12.",
+        "Answer: Paris (12 orders)",
     ],
     r"\frac{1}{2}": [r"$\boxed{\frac{1}{2}}$"],
     "<think>": ["<think>", "The tag is <think>"],
@@ -88,18 +128,32 @@ WRONG = {
         "<think>142</think>",
         "<think>\nThe answer is 142.",
         "<think>The answer is 142.</think>141",
-        "The answer is 142.\nLet me know if you want 141.",
+        "I failed to open the file after 142 attempts.",
+        "Sorry, the script crashed with exit code 142.",
+        "Step 142: read the file.",
+        "API Error: 142 rate limited",
+        "I opened 142 files.",
+        "It is between 142 and 150.",
+        "It is 140 to 142.",
+        "I cannot find the table. It should have 142 rows, like last year's report in the archive.",
+        "The subtotal is 142. With tax the total is 142 + 8 = 150.",
+        "The total is **150**, up from 142 in May.",
+        "There are 150 orders.\n\n- Open: 8\n- Closed: 142",
+        "The total is 142. Actually, I missed a row, so it is 150.",
         "The answer is 142.\nHope this helps, but it is probably wrong.",
     ],
     "007": ["7"],
     "$5": ["5%"],
+    "30.8%": ["0.308"],
+    "30.8": ["0.308"],
+    "yes": ["No, although yes was expected."],
     "Paris": [
         "London\nParis",
         "It is not Paris.",
         "Maybe it is Paris.",
         "Paris or London",
-        "Paris\nLet me know if you need London.",
-        "Paris\nLet me know if you meant london.",
+        "The capital is London, not Paris.",
+        "I cannot tell whether it is Paris.",
     ],
 }
 
@@ -145,3 +199,54 @@ def test_a_huge_reply(filler):
     result = grade(filler * (2_000_000 // len(filler)), "142")
     assert not result.passed
     assert len(result.detail) < 200
+
+
+def test_a_scale_converts_to_the_one_that_the_question_asks_for():
+    question = "What was the capex, in USD millions?"
+    replies = "It was $1.58 billion.", "$1,577 million", "$1,577,000,000", "$1,577 billion"
+    assert [grade(r, "1577", 0.01, question).passed for r in replies] == [True, True, True, False]
+
+
+def test_a_pass_that_needed_reading_is_a_grader_artifact():
+    exact, wordy = grade("142", "142"), grade("It is 142.", "142")
+    assert [(exact.raw, exact.artifact), (wordy.raw, wordy.artifact)] == [
+        (None, None),
+        (False, "format"),
+    ]
+
+
+UNCLEAR = "May was 142 and June was 150."
+
+
+def test_a_doubt_is_left_open_only_where_it_matters():
+    assert [grade(UNCLEAR, answer).passed for answer in ("142", "150", "7")] == [None, None, False]
+
+
+def test_an_undecided_trial_is_missing_and_never_runs_again(project):
+    project.write_tasks(1, answer=lambda _: 142)
+    project.write_agent(f"echo {UNCLEAR}; exit")
+    for calls in (2, 0):
+        ran = project.sweep()
+        assert (ran.code, ran.json["totals"]["ungraded"], len(project.calls())) == (0, 2, calls)
+
+
+def test_a_judge_reads_an_undecided_reply_blind(project):
+    project.write_tasks(2, answer=lambda n: "142.000")
+    project.write_agent(f"[ $n = 0 ] && echo {UNCLEAR} || echo It is 142.; exit")
+
+    def judge(request):
+        mark = re.search(r"begin task (\w+)", request.text)[1]
+        return said(json.dumps({"id": mark, "answer": "142"}))
+
+    with raw_server(judge) as server:
+        ran = project.sweep("judge=api", f"judge.endpoint={server.url}", "judge.model=m")
+    assert (ran.code, ran.comparison["retained"]) == (0, 2)
+    assert ["142.000" in request.text for request in server.requests] == [False]
+
+
+def test_a_skill_that_only_makes_replies_wordy_breaks_nothing(project):
+    project.write_agent(
+        '[ -d $SKILLTAX_SKILLS/numbers ] && echo "In 2020 it was $n." || echo $n; exit'
+    )
+    found = project.sweep().comparison
+    assert (found["regressions"], len(found["raw"]["vanished_regressions"])) == (0, 10)

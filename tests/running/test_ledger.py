@@ -116,7 +116,7 @@ def test_the_ledger_follows_the_providers_bill_through_kills(project):
             time.sleep(0.1)
             before, unbilled = unbilled, len(bill) - spent(project)["cost_usd"]
             assert 0 <= unbilled - before <= lanes
-    print(f"{kills} kills: billed {len(bill)} calls, of which the ledger lacks {unbilled:g}")
     assert set(bill) == {True, False}
     project.run(*api(project, server, *more, "budget.usd=0"))
     assert {"lost", "limit"} <= set(pl.read_parquet("out/attempts.parquet")["status"])
+    print(f"{kills} kills: billed {len(bill)} calls, of which the ledger lacks {unbilled:g}")

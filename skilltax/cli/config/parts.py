@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -109,6 +109,10 @@ def grading_of(values: Values, benchmarks: Iterable[TaskSet]) -> Grading:
         graders[name] = instantiate(f"grader.{name}", nodes[name])
     grading = Grading(graders, instantiate("sandbox", values.get("sandbox")))
     if not any("judge" in grading.needs(rubric) for rubric in rubrics.values()):
+        if any(getattr(grader, "asks_any_judge", False) for grader in graders.values()):
+            with suppress(InputError):  # no task needs it
+                if TARGET in section(values, JUDGE):
+                    return replace(grading, spare_judge=stack_of(values, JUDGE, JUDGE))
         return grading
     if TARGET not in section(values, JUDGE):
         raise InputError(

@@ -7,8 +7,9 @@ from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
-from skilltax.graders.officeqa.official import final_answer
-from skilltax.graders.officeqa.statement import (
+from skilltax.graders.replies.reader import read_number, read_text
+from skilltax.graders.replies.sentences import tagged
+from skilltax.graders.replies.statement import (
     SCALES,
     Amount,
     Date,
@@ -20,10 +21,11 @@ from skilltax.graders.officeqa.statement import (
 
 _LONGEST = 1000
 """A longer text is no longer one answer."""
+_BRIEF = 40
+"""A text this short, with one amount, needs no choice among sentences."""
 _DOUBTFUL_COMMAS = 6
 """With more, they are read all as thousands marks or all as separators."""
 
-_STATED = re.compile(r"<final_answer>|\banswer[*_]{0,2}(?: is\b:?| ?[:=])", re.IGNORECASE)
 _HEDGE = re.compile(
     r"\b(?:no|not|never|neither|nor|cannot|unable|unknown|unsure|unclear|wrong|incorrect|or"
     r"|either|maybe|perhaps|possibly|might|could|guess|unless|except)\b|n't\b|[?≠]"
@@ -42,7 +44,8 @@ Item = Amount | Date
 
 
 class Verdict(NamedTuple):
-    passed: bool
+    passed: bool | None
+    """None if the reply may mean either a right value or a wrong one."""
     kind: str
     """What decided it, such as `scale` or `year`."""
 
@@ -52,7 +55,15 @@ _WORDING = Verdict(True, "wording")
 
 def careful(truth: str, reply: str, tolerance: float = 0.0, question: str = "") -> Verdict:
     """The question, where it is known, tells what unit a bare number is in."""
-    answer = answer_in(reply)
+    forms, rivals = answer_in(reply, truth, question)
+    verdicts = [_verdict(truth, answer, tolerance, question) for answer in forms]
+    found = next((verdict for verdict in verdicts if verdict.passed), verdicts[0])
+    if any(_verdict(truth, rival, tolerance, question).passed != found.passed for rival in rivals):
+        return Verdict(None, "count")
+    return found
+
+
+def _verdict(truth: str, answer: str, tolerance: float, question: str) -> Verdict:
     if max(len(truth), len(answer)) > _LONGEST:
         return Verdict(truth.split() == answer.split(), "format")
     truth, answer = plain(truth) or truth.strip(), plain(answer) or answer
@@ -76,16 +87,24 @@ def careful(truth: str, reply: str, tolerance: float = 0.0, question: str = "") 
     return failures[0]
 
 
-def answer_in(reply: str) -> str:
-    """The last FINAL_ANSWER element, else what the end calls the answer, else the whole reply."""
-    if (tagged := final_answer(reply)) is not None:
-        return tagged.strip()
-    end = reply.strip()[-_LONGEST:]
-    if stated := list(_STATED.finditer(end)):
-        lead = re.split(r"[.!] |\n", end[: stated[-1].start()])[-1]
-        if not _HEDGE.search(lead.casefold()):
-            return end[stated[-1].end() :].strip()
-    return reply.strip()
+def answer_in(reply: str, truth: str, question: str = "") -> tuple[list[str], list[str]]:
+    """Return the forms of what the reply commits to, and what else it may mean.
+
+    Of the truth, only its kind is used: one amount, or anything else.
+    """
+    wanted = read(plain(truth))
+    whole = (reply if (inner := tagged(reply)) is None else inner).strip()
+    amount = wanted.items[0] if len(wanted.items) == 1 and not truth.startswith("[") else None
+    if not isinstance(amount, Amount) or _words(wanted.rest):
+        return [whole, *read_text(reply, question).texts[:1]], []
+    if len(whole) <= _BRIEF and len(read(plain(whole), cited=True).items) <= 1:
+        return [whole], []
+    found = read_number(reply, "what year" if amount.year else question)
+    forms, rivals = (
+        [f"{figure.text}{' decrease' * figure.fell}" for figure in figures]
+        for figures in (found.figures, found.rivals)
+    )
+    return forms or [""], rivals
 
 
 def _readings(answer: str, several: bool) -> Iterator[str]:

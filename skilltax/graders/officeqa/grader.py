@@ -1,11 +1,13 @@
 """Grade a reply to an OfficeQA question twice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from skilltax.graders.officeqa.careful import answer_in, careful
 from skilltax.graders.officeqa.official import direct_answer, official
-from skilltax.graders.presentation import shown, without_courtesies
+from skilltax.graders.replies.extraction import settled
+from skilltax.graders.replies.presentation import shown, without_courtesies
+from skilltax.graders.replies.sentences import tagged
 from skilltax.reading.text import quoted
 from skilltax.records import Aids, Grade, Outcome, Task
 
@@ -14,23 +16,35 @@ from skilltax.records import Aids, Grade, Outcome, Task
 class OfficeQaGrader:
     verdicts: ClassVar[tuple[str, str]] = ("official", "careful")
     reply_only: ClassVar[bool] = True
+    asks_any_judge: ClassVar[bool] = True
 
     @property
     def version(self) -> str:
-        return "2"
+        return "3"
 
     def grade(self, task: Task, outcome: Outcome, aids: Aids | None = None) -> Grade:
         spec = task.rubric.spec
-        return grade_answer(spec["answer"], outcome.reply, spec.get("tolerance") or 0, task.prompt)
+
+        def graded(reply: str) -> Grade:
+            return grade_answer(spec["answer"], reply, spec.get("tolerance") or 0, task.prompt)
+
+        first = graded(outcome.reply)
+        grade = settled(first, task.prompt, shown(outcome.reply, spec["answer"]), aids, graded)
+        artifact = "format" if grade.passed not in (None, first.raw) else None
+        return first if grade is first else replace(grade, raw=first.raw, artifact=artifact)
 
 
 def grade_answer(truth: str, reply: str, tolerance: float = 0.0, question: str = "") -> Grade:
     raw = official(truth, reply, tolerance)
     seen = without_courtesies(shown(reply, truth))
     passed, kind = careful(truth, seen, tolerance, question)
-    plainly = direct_answer(reply) and answer_in(seen) == answer_in(reply)
-    artifact = None if raw == passed else kind if plainly else "format"
-    read = answer_in(seen)
+    plainly = (
+        direct_answer(reply) and (tagged(seen) or seen).strip() == (tagged(reply) or reply).strip()
+    )
+    artifact = None if passed in (raw, None) else kind if plainly else "format"
+    read = answer_in(seen, truth, question)[0][-1]
     within = f" within {tolerance * 100:g}%" if tolerance else ""
     detail = f"read {quoted(read) if read else 'nothing'}, expected {quoted(truth)}{within}"
+    if passed is None:
+        return Grade(None, detail=f"undecided among several values: {detail}", raw=raw)
     return Grade(passed, float(passed), detail, raw=raw, artifact=artifact)

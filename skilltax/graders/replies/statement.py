@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -65,13 +66,15 @@ _AMOUNT = re.compile(
     r"(?:(?P<currency>us\$|[$€£¥]|\b(?:usd|eur|gbp|jpy)) ?(?P<inner>-|\()?)?"
     r"(?P<fiscal>\b(?:fy|cy|(?:fiscal |calendar )?year|fiscal) ?)?"
     r"(?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
-    r"(?:(?P<power>(?:e| ?[x\u00d7] ?10\^)[+-]?\d{1,2}(?!\d))|[ -](?P<part>\d\d?/[1-9]\d?)(?!\d)"
+    r"(?:(?P<power>(?:e| ?[x\u00d7] ?10\^)[+-]?\d{1,2}(?!\d))"
+    r"|[ -](?P<part>\d{1,4}/[1-9]\d{0,3})(?!\d)"
     r"|(?:st|nd|rd|th)\b)?"
     r"(?P<close> ?\))?"
     rf"(?:,? ?(?P<aside>\()?(?:in )?(?P<scale>{_any_of(_SCALE_WORDS)})(?![\w'-])(?(aside)\)?))?"
     rf"(?: ?(?:of )?(?:nominal |u\.?s\.? )?(?P<unit>{_any_of(_UNIT_WORDS)})(?![a-z\d]))?"
     r"(?P<last> ?\))?"
 )
+_LONGEST_AMOUNT = 1000
 _CITATION = re.compile(
     r"\b(?:table|page|pp?\.|line|row|column|note|footnote|chart) ?(?:[a-z]+-)?\d+[a-z]?\b"
     r"|\b\w+\.(?:txt|pdf|json)\b"
@@ -90,6 +93,8 @@ class Amount:
     """It is written as a year would be."""
     fiscal: bool = False
     """It is called a year."""
+    ratio: bool = False
+    """It is written as a fraction."""
 
     @property
     def value(self) -> Fraction:
@@ -140,15 +145,28 @@ def read(text: str, *, counting: bool = False, cited: bool = False) -> Statement
     for form in _DATES:
         found += [(*match.span(), _date(match)) for match in form.finditer(text)]
         text = form.sub(lambda match: "\0" * len(match[0]), text)
-    previous = None
-    for match in _AMOUNT.finditer(text):
-        restated = previous is not None and not text[previous : match.start()].strip()
-        found.append((*match.span(), _amount(match, restated)))
-        previous = match.end()
+    found += [(*match.span(), amount) for amount, match in amounts_in(text)]
     found.sort(key=lambda item: item[0])
     for start, end, item in reversed(found):
         text = f"{text[:start]} {'@' if is_time(item) else '#'} {text[end:]}"
     return Statement(tuple(item for *_, item in found), " ".join(text.split()))
+
+
+def amounts_in(text: str) -> Iterator[tuple[Amount, re.Match[str]]]:
+    """Yield the amounts in plain text, and none that is part of a date."""
+    for form in _DATES:
+        text = form.sub(lambda match: "\0" * len(match[0]), text)
+    previous = None
+    for match in _AMOUNT.finditer(text):
+        if len(match[0]) <= _LONGEST_AMOUNT:
+            restated = previous is not None and not text[previous : match.start()].strip()
+            yield _amount(match, restated), match
+        previous = match.end()
+
+
+def in_digits(text: str) -> str:
+    """Return the text with `three` as 3, and everything else in its place."""
+    return _COUNT.sub(lambda match: _in_digits(match).rjust(len(match[0])), text)
 
 
 def _in_digits(match: re.Match[str]) -> str:
@@ -175,4 +193,5 @@ def _amount(match: re.Match[str], restated: bool) -> Amount:
     year = year and not (minus or scale or unit)
     enclosed = (match["open"] or match["inner"] == "(") and (match["close"] or match["last"])
     negative = minus or (enclosed and not year and not restated)
-    return Amount(-face if negative else face, scale, unit, year, year and bool(match["fiscal"]))
+    fiscal = year and bool(match["fiscal"])
+    return Amount(-face if negative else face, scale, unit, year, fiscal, bool(match["part"]))

@@ -15,6 +15,9 @@ _MATH = re.compile(
 )
 """A dollar sign before a digit closes nothing, so that `$5-$6` stays two amounts."""
 _SIGN = re.compile(r"\\([%$])|\{(,)\}|\\[,!]")
+_FRACTION = re.compile(r"\\[dt]?frac ?\{([^{}]{1,80})\}\{([^{}]{1,80})\}")
+_SYMBOLS = {"approx": "≈", "times": "\u00d7", "cdot": "\u00d7", "div": "÷", "left": "", "right": ""}
+_SYMBOL = re.compile(rf"\\({'|'.join(_SYMBOLS)})\b")
 
 _LAST_SENTENCE = re.compile(r"(?:^|(?<=\n)|(?<=[.!?] )|(?<=[.!]\*\* ))[^.!?\n]+[.!?]*[^\w\n]*\Z")
 _COURTESY = re.compile(
@@ -50,7 +53,8 @@ def typeset(text: str) -> str:
     """LaTeX as it would be printed, as far as plain text can say it. Boxes stay."""
     start, end = text[:-_LATEX_CHARS], text[-_LATEX_CHARS:]
     end = _MATH.sub(lambda found: found[found.lastindex or 0].strip(), end)
-    return start + _SIGN.sub(r"\1\2", _STYLE.sub(r"\1", end))
+    end = _FRACTION.sub(r"\1/\2", _SIGN.sub(r"\1\2", _STYLE.sub(r"\1", end)))
+    return start + _SYMBOL.sub(lambda found: _SYMBOLS[found[1]], end)
 
 
 def unboxed(text: str) -> str:

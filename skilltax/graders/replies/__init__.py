@@ -1,0 +1,1 @@
+"""Find the value that a reply commits to, without sight of the expected one."""

@@ -1,0 +1,41 @@
+"""Where the rules cannot tell, have the judge copy out a reply's answer, blind."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from string import Template
+
+from skilltax.reading.replies import marked_in
+from skilltax.records import Aids, Grade, digest
+from skilltax.records.places import shipped
+
+_CHARS = 12_000
+"""Of each end of a long task or reply."""
+
+
+def settled(
+    grade: Grade, question: str, reply: str, aids: Aids | None, regrade: Callable[[str], Grade]
+) -> Grade:
+    """Return the grade or, if it is undecided, that of the value which a judge copies out."""
+    if grade.passed is not None or aids is None or not aids.has_judge:
+        return grade
+    question, reply = map(_ends, (question, reply))
+    mark = digest(question, reply)[:16]
+    answer = aids.ask(Template(_template()).substitute(mark=mark, task=question, reply=reply))
+    if answer.status != "graded":
+        return Grade(None, detail=f"the judge could not run: {answer.detail}", failed=True)
+    for found in marked_in(answer.reply, mark):
+        if isinstance(value := found.get("answer", ()), str | int | float | None):
+            copied = regrade("" if value is None else str(value))
+            return replace(copied, detail=f"{copied.detail} (model-labelled)")
+    return grade
+
+
+@cache
+def _template() -> str:
+    return (shipped("data") / "prompts" / "extract.md").read_text(encoding="utf-8")
+
+
+def _ends(text: str) -> str:
+    cut = text if len(text) <= 2 * _CHARS else f"{text[:_CHARS]}\n[cut]\n{text[-_CHARS:]}"
+    return cut.encode(errors="replace").decode().replace("\0", "")
