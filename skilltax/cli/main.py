@@ -10,10 +10,11 @@ from typing import Any, TextIO
 import click
 
 from skilltax import __version__
+from skilltax.cli.output import BAD_INPUT, PIPE_CLOSED, STOPPED
 from skilltax.cli.verbs.group import JOBS, Verbs
 from skilltax.records.errors import InputError, Stopped
-
-BAD_INPUT, STOPPED, PIPE_CLOSED = 2, 3, 141
+from skilltax.records.events import say, send_events_to
+from skilltax.report.progress_display import ProgressDisplay
 
 
 @click.group(
@@ -54,8 +55,13 @@ def skilltax() -> None:
 
 def execute(args: Sequence[str]) -> int:
     """Run a command line and return its exit code."""
+    with send_events_to(ProgressDisplay(bar=bool(sys.stderr) and sys.stderr.isatty())):
+        return _invoke(args)
+
+
+def _invoke(args: Sequence[str]) -> int:
     try:
-        code = skilltax.main(list(args), "skilltax", standalone_mode=False, obj=list(args))
+        code = skilltax.main(list(args), "skilltax", standalone_mode=False)
     except click.ClickException as error:
         verb = f"{args[0]} " if args and args[0] in skilltax.commands else ""
         return _fail(f"error: {error.format_message()} See skilltax {verb}--help.", BAD_INPUT)
@@ -81,7 +87,7 @@ class _Pipe(io.FileIO):
             return len(data)
 
 
-def _outlasting(stream: TextIO) -> TextIO:
+def _ignore_broken_pipe(stream: TextIO) -> TextIO:
     """The stream, or one on a `_Pipe` if it has a reader that may leave."""
     if not isinstance(stream, io.TextIOWrapper):
         return stream
@@ -97,7 +103,7 @@ def _outlasting(stream: TextIO) -> TextIO:
 
 
 def main() -> None:
-    sys.stdout, sys.stderr = _outlasting(sys.stdout), _outlasting(sys.stderr)
+    sys.stdout, sys.stderr = _ignore_broken_pipe(sys.stdout), _ignore_broken_pipe(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a task id that the locale lacks
     code = execute(sys.argv[1:])
@@ -110,7 +116,6 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> int:
-    from skilltax.running.progress import say
 
     say(message)
     return code

@@ -9,8 +9,8 @@ import polars as pl
 from skilltax.experiments import blame, confirm, prune
 from skilltax.experiments.changes import Changes
 from skilltax.experiments.lab import Case, Lab
+from skilltax.records.events import say
 from skilltax.report.words import count, number
-from skilltax.running.progress import say
 from skilltax.study.findings import Direction, Finding, read_findings, write_findings
 
 _UNTESTED: dict[Direction, str] = {"regression": "suspect", "gain": "apparent gain"}

@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from skilltax.records import Arm, Task
+from skilltax.records.events import say
 from skilltax.running import preflight, runner
 from skilltax.running.backlog import STANDING, Backlog, backlog_from
 from skilltax.running.executors import Executor, Pool
 from skilltax.running.grading import Work
-from skilltax.running.progress import say
 from skilltax.running.trials import Stack, Trial
 from skilltax.study.current import PENDING
 from skilltax.study.store import StudyWriter

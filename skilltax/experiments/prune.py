@@ -7,8 +7,8 @@ import polars as pl
 
 from skilltax.experiments.changes import Changes
 from skilltax.experiments.lab import Case, Lab
+from skilltax.records.events import say
 from skilltax.report.words import count
-from skilltax.running.progress import say
 from skilltax.stats.lift import Lift, measure
 from skilltax.stats.pairs import pair_tasks
 from skilltax.study.findings import Finding

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class InputError(Exception):
@@ -11,6 +12,11 @@ class InputError(Exception):
 
 class Stopped(Exception):
     """The work stopped early, and the same command resumes it. Exit code 3."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+        """What the verb had found by then, if anything."""
 
 
 class Problems:

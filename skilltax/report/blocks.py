@@ -44,20 +44,30 @@ class Command:
     line: str
 
 
-Block = Command | Heading | Paragraph | Bullets | Facts | Table
+@dataclass(frozen=True)
+class Lines:
+    """Text that is laid out already. It is never wrapped."""
+
+    lines: Sequence[str]
+
+
+Block = Command | Lines | Heading | Paragraph | Bullets | Facts | Table
 
 
 def markdown(blocks: Iterable[Block]) -> str:
     return "\n\n".join("\n".join(_markdown(block)) for block in blocks) + "\n"
 
 
-def show(blocks: Iterable[Block]) -> None:
+def text(blocks: Iterable[Block], *, styled: bool) -> str:
+    """Return the blocks as a terminal shows them. `styled` allows colour, if stdout has it."""
     from rich import box
     from rich.console import Console
     from rich.table import Table as Grid
     from rich.text import Text
 
-    console = Console(highlight=False)
+    console = Console(
+        highlight=False, force_jupyter=False, force_terminal=None if styled else False
+    )
     console.width = min(console.width, _WIDEST) if console.is_terminal else _WIDEST
 
     def grid(rows: Sequence[Sequence[str]], table: Grid) -> Grid:
@@ -76,6 +86,8 @@ def show(blocks: Iterable[Block]) -> None:
                     console.print(Text(visible(text), "bold" if lead else ""))
                 case Command(line):
                     console.print(Text(f"  {visible(line)}"), soft_wrap=True)
+                case Lines(lines):
+                    console.out("\n".join(map(visible, lines)))
                 case Bullets(items):
                     console.print(grid([("-", item) for item in items], Grid.grid(padding=(0, 1))))
                 case Facts(rows):
@@ -85,7 +97,7 @@ def show(blocks: Iterable[Block]) -> None:
                     for title in header:
                         table.add_column(Text(visible(title)))
                     console.print(grid(rows, table))
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def visible(text: str) -> str:
@@ -103,6 +115,11 @@ def _line(text: str) -> str:
     return _BLOCK_START.sub(r"\1\\", _escaped(text))
 
 
+def _fenced(lines: Sequence[str], language: str) -> list[str]:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", " ".join(lines))), default=0))
+    return [fence + language, *map(visible, lines), fence]
+
+
 def _markdown(block: Block) -> Iterator[str]:
     match block:
         case Heading(text):
@@ -110,8 +127,9 @@ def _markdown(block: Block) -> Iterator[str]:
         case Paragraph(text, lead):
             yield f"**{_escaped(text)}**" if lead else _line(text)
         case Command(line):
-            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", line)), default=0))
-            yield from (f"{fence}sh", visible(line), fence)
+            yield from _fenced([line], "sh")
+        case Lines(lines):
+            yield from _fenced(lines, "text")
         case Bullets(items):
             yield from (f"- {_line(item)}" for item in items)
         case Facts(rows):

@@ -63,7 +63,3 @@ def _is_flat(value: Any) -> bool:
 
 def as_markdown(report: Report) -> str:
     return blocks.markdown(outline(report))
-
-
-def show(report: Report) -> None:
-    blocks.show(outline(report))

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from skilltax.running.progress import say
+from skilltax.records.events import say
 from skilltax.running.trials import Trial
 from skilltax.study.attempts import retire
 from skilltax.study.explanations import read_explanations, write_explanations

@@ -22,7 +22,7 @@ from skilltax.records import (
     Task,
     digest,
 )
-from skilltax.running.progress import say
+from skilltax.records.events import say
 from skilltax.running.recording import record_grades
 from skilltax.running.secrets import grade_unredacted, passed_names
 from skilltax.running.trials import Stack, Trial, renaming_keys

@@ -1,12 +1,13 @@
-"""Live progress on stderr: a bar in a terminal, plain lines anywhere else."""
+"""Count a run's trials, and report the counts as events."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-_PLAIN_LINE_SEC = 10.0
+from skilltax.records.events import Progress, emit
+
+_EVENT_SEC = 0.1
 
 
 @dataclass
@@ -46,39 +47,19 @@ def _clock(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def say(message: str) -> None:
-    """One line on stderr. Control characters in it, which may come from an agent, are dropped."""
-    line = "".join(char for char in message if char.isprintable() or char == "\n")
-    print(line, file=sys.stderr, flush=True)
-
-
 @contextmanager
-def showing(tally: Tally) -> Iterator[Callable[[], None]]:
+def report_tally(tally: Tally) -> Iterator[Callable[[], None]]:
     """Yield the function to call whenever the tally may have changed."""
-    with (_bar if sys.stderr.isatty() else _lines)(tally) as refresh:
-        yield refresh
+    due = 0.0
 
-
-@contextmanager
-def _lines(tally: Tally) -> Iterator[Callable[[], None]]:
-    due = time.monotonic() + _PLAIN_LINE_SEC
-
-    def refresh() -> None:
+    def send(last: bool = False) -> None:
         nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + _PLAIN_LINE_SEC
-            say(tally.line())
+        if last or time.monotonic() >= due:
+            due = time.monotonic() + _EVENT_SEC
+            counts = tally.done, tally.total, tally.running, tally.errors, tally.tokens
+            emit(Progress(*counts, tally.line(), last))
 
-    yield refresh
-
-
-@contextmanager
-def _bar(tally: Tally) -> Iterator[Callable[[], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    columns = BarColumn(bar_width=None), TextColumn("{task.description}")
-    console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, refresh_per_second=4) as progress:
-        bar = progress.add_task(tally.line(), total=tally.total, completed=tally.done)
-        yield lambda: progress.update(bar, description=tally.line(), completed=tally.done)
+    try:
+        yield send
+    finally:
+        send(last=True)

@@ -16,9 +16,9 @@ from pydantic import Field
 
 from skilltax.records import InputError, Outcome
 from skilltax.records.errors import Stopped
+from skilltax.records.events import say
 from skilltax.running.cargo import Cargo
 from skilltax.running.executors import Pool
-from skilltax.running.progress import say
 from skilltax.running.ray_node import GREETING, Node
 from skilltax.running.ray_session import ray_session
 from skilltax.running.schedule import TRIES

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from skilltax.records import Outcome, Stopped, Task, TaskSet, Trace
+from skilltax.records.events import say
 from skilltax.running.backlog import Backlog
 from skilltax.running.budget import Ledger
 from skilltax.running.conditions import retire_outdated
@@ -15,7 +16,7 @@ from skilltax.running.endings import by_role
 from skilltax.running.executors import Executor, Pool
 from skilltax.running.grading import JUDGE, GradeQueue, Grading, Work
 from skilltax.running.interrupts import Interrupts, catching
-from skilltax.running.progress import Tally, say, showing
+from skilltax.running.progress import Tally, report_tally
 from skilltax.running.recording import record_running, record_trials
 from skilltax.running.rescue import Paid, check_room, rescue, reserving
 from skilltax.running.schedule import Schedule
@@ -80,7 +81,7 @@ def run(
         started.callback(run.grades.close)
         for work in ungraded:
             run.grades.add(work)
-        with showing(run.tally) as refresh:
+        with report_tally(run.tally) as refresh:
             try:
                 run.until_done(refresh)
             except OSError as error:

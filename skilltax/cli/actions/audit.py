@@ -1,18 +1,20 @@
 """Run a skill's probes, or read a study's, and print the audit."""
 
 import itertools
-import json
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, Literal
 
 from skilltax.benchmarks.probes import UNGRADED, Hints, NoProbes, ProbeBank, Ungraded
 from skilltax.benchmarks.selection import Selection
 from skilltax.benchmarks.task_file import TaskFile
 from skilltax.cli.actions.audit_stored import audit_stored
 from skilltax.cli.actions.inquire import raise_if_stopped
+from skilltax.cli.actions.result import PathLike, Result, report_progress
 from skilltax.cli.config.compose import Composed, Composer
 from skilltax.cli.config.parts import benchmark_node, section, with_judge
 from skilltax.cli.config.studies import named_study
@@ -23,18 +25,17 @@ from skilltax.experiments.audit import FEWEST_PROBES, HOW_TO_PROBE, Audit
 from skilltax.experiments.audit_report import document, outline
 from skilltax.experiments.audit_trials import AUDITS, audit_of, run_probes, wanted_trials
 from skilltax.records import InputError
+from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
 from skilltax.report import blocks
+from skilltax.report.blocks import Block
 from skilltax.report.words import count
 from skilltax.running.arms import contrasts_of
 from skilltax.running.backlog import backlog_of
-from skilltax.running.progress import say
 from skilltax.running.reuse import take
 from skilltax.running.sweep import manifest_of
 from skilltax.study.artifacts import save_arm
 from skilltax.study.store import Study, is_study, writing
-
-_FAILED, _TOO_LITTLE = 1, 4
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,57 @@ class _Done:
     account: labs.Account = field(default_factory=labs.Account)
 
 
+@dataclass(frozen=True, repr=False)
+class AuditResult(Result):
+    audit: Audit
+    setting: str
+    report: str | None
+    """The path of the report that was written."""
+    trials: int
+    ran: int
+
+    @property
+    def gate(self) -> Literal["pass", "fail", "insufficient"]:
+        if self.audit.deferred or not self.audit.enough:
+            return "insufficient"
+        return "fail" if self.audit.verdict[0] == "retire" or self.audit.completion_fell else "pass"
+
+    def _document(self) -> dict[str, Any]:
+        return document(self.audit) | {
+            "report": self.report,
+            "trials": self.trials,
+            "ran": self.ran,
+        }
+
+    def outline(self) -> Iterator[Block]:
+        yield from outline(self.audit, self.setting, whole=False)
+        if self.report:
+            yield blocks.Paragraph(f"Report: {self.report}")
+
+
 def audit(
-    skill: str,
-    overrides: Sequence[str],
-    *,
-    out: Path | None,
-    study: str | None,
-    arm: str | None,
-    gate: bool,
-    as_json: bool,
-) -> int:
+    skill: PathLike,
+    *overrides: str,
+    out: PathLike | None = None,
+    study: PathLike | None = None,
+    arm: str | None = None,
+    on_event: Listener | None = None,
+) -> AuditResult:
+    """Show how a skill changes an agent's behaviour, and say whether to keep it.
+
+    Args:
+        skill: The skill's folder, or with `study` its name.
+        overrides: Hydra overrides, as for a sweep.
+        out: The folder for the report. By default, the study's `audits/`.
+        study: Audit this study's trials, and run nothing.
+        arm: With `study`, the arm that had the skill.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: Something stands in the way. No trial was paid for.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
+    skill, out = os.fspath(skill), None if out is None else Path(out)
     if out and any(path.exists() and not path.is_dir() for path in (out, *out.parents)):
         raise InputError(f"--out {out} is not a folder. Name a folder, new or old.")
     if study:
@@ -64,23 +106,17 @@ def audit(
     elif arm:
         raise InputError("--arm picks an arm of an existing study. Add --study, or remove it.")
     else:
-        done = _run(skill, overrides)
+        with report_progress(on_event):
+            done = _run(skill, overrides)
     found, account = done.audit, done.account
     if account.stopped:
         found = replace(found, deferred="It stopped early. Repeat the command to go on.")
     target = out or (done.study and done.study / AUDITS)
     text = blocks.markdown(outline(found, done.setting, whole=True))
     report = str(_write(target, found.skill, text)) if target else None
-    if as_json:
-        spent = {"trials": account.trials.total(), "ran": account.ran}
-        print(json.dumps(document(found) | {"report": report} | spent, indent=1))
-    else:
-        saved = [blocks.Paragraph(f"Report: {report}")] if report else []
-        blocks.show([*outline(found, done.setting, whole=False), *saved])
-    raise_if_stopped(account)
-    if gate and (found.deferred or not found.enough):
-        return _TOO_LITTLE
-    return _FAILED if gate and (found.verdict[0] == "retire" or found.completion_fell) else 0
+    result = AuditResult(found, done.setting, report, account.trials.total(), account.ran)
+    raise_if_stopped(account, result)
+    return result
 
 
 def _run(skill: str, overrides: Sequence[str]) -> _Done:

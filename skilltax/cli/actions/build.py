@@ -1,23 +1,28 @@
 """Run `build`, and say what each creator made."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
-from skilltax.cli.actions.sweep import Swept, run_sweep
-from skilltax.cli.config.compose import Composed
+from pydantic_core import to_jsonable_python
+
+from skilltax.cli.actions.result import PathLike, StudyResult, report_progress
+from skilltax.cli.actions.sweep import run_sweep
+from skilltax.cli.config.compose import PRIMARY, Composer
 from skilltax.cli.config.sweep import sweep_of
 from skilltax.experiments.building.orders import Maker, Order
-from skilltax.report import blocks, views
+from skilltax.records.events import Listener
+from skilltax.report import views
 from skilltax.report.blocks import Block, Bullets, Heading, Paragraph, Table
+from skilltax.report.model import Report
 from skilltax.report.outline import outline
 from skilltax.report.words import count, summary
 from skilltax.skills.provenance import SignalEntry, SkillEntry
 
 
 @dataclass(frozen=True)
-class _Made:
+class BuiltLibrary:
     name: str
     creator: str
     path: str
@@ -33,28 +38,48 @@ class _Made:
     simulated: bool
 
 
-def build(configs: Sequence[Composed], command: Sequence[str], *, as_json: bool) -> None:
-    plan = sweep_of(configs)
-    swept = run_sweep(plan, command)
-    made = [_made(order, maker) for order in plan.orders for maker in order.makers]
-    if as_json:
-        document = {
-            "summary": " ".join(
-                [_summary(made), *([summary(swept.report)] if swept.report else [])]
-            ),
-            "libraries": list(map(asdict, made)),
-            "report": swept.report and views.document(swept.report),
+@dataclass(frozen=True, repr=False)
+class BuildResult(StudyResult):
+    libraries: list[BuiltLibrary]
+    report: Report | None
+    """None when the libraries were not evaluated."""
+
+    def _document(self) -> dict[str, Any]:
+        summaries = [_summary(self.libraries), *([summary(self.report)] if self.report else [])]
+        return {
+            "summary": " ".join(summaries),
+            "libraries": to_jsonable_python(self.libraries),
+            "report": self.report and views.document(self.report),
         }
-        print(json.dumps(document, indent=1, default=lambda entry: entry.model_dump()))
-    else:
-        blocks.show(_outline(made, swept))
-    swept.raise_if_unfinished()
+
+    def outline(self) -> Iterator[Block]:
+        return _outline(self.libraries, self.report)
 
 
-def _made(order: Order, maker: Maker) -> _Made:
+def build(
+    *overrides: str,
+    config_dir: PathLike | None = None,
+    config_name: str = PRIMARY,
+    on_event: Listener | None = None,
+) -> BuildResult:
+    """Turn a stack's failures into skills, and test them on tasks that the builder never saw.
+
+    It takes the arguments of `run`, and raises as that does.
+    """
+    with report_progress(on_event):
+        composer = Composer(config_dir, config_name)
+        plan = sweep_of(composer.compose_build(overrides))
+        swept = run_sweep(plan, ["build", *overrides, *composer.flags])
+    made = [_made(order, maker) for order in plan.orders for maker in order.makers]
+    result = BuildResult(plan.study.absolute(), made, swept.result.report if swept.result else None)
+    swept.raise_if_unfinished(result)
+    return result
+
+
+def _made(order: Order, maker: Maker) -> BuiltLibrary:
     provenance, skills = order.stored(maker), order.library(maker).skills
     assert provenance
-    return _Made(
+    return BuiltLibrary(
         name=maker.name,
         creator=provenance.creator,
         path=str(order.folder(maker).absolute()),
@@ -71,7 +96,7 @@ def _made(order: Order, maker: Maker) -> _Made:
     )
 
 
-def _summary(made: Sequence[_Made]) -> str:
+def _summary(made: Sequence[BuiltLibrary]) -> str:
     signals = sum({library.stack: len(library.signals) for library in made}.values())
     kept = sum(draft.kept for library in made for draft in library.drafts)
     mark = "Simulated. " if any(library.simulated for library in made) else ""
@@ -94,7 +119,7 @@ def _story(draft: SkillEntry) -> str:
     return f"{draft.name}, {'kept' if draft.kept else 'not kept'}. {events}"
 
 
-def _outline(made: Sequence[_Made], swept: Swept) -> Iterator[Block]:
+def _outline(made: Sequence[BuiltLibrary], report: Report | None) -> Iterator[Block]:
     yield Paragraph(_summary(made), lead=True)
     for stack, first in {library.stack: library for library in reversed(made)}.items():
         if first.signals:
@@ -108,6 +133,6 @@ def _outline(made: Sequence[_Made], swept: Swept) -> Iterator[Block]:
         yield Paragraph(f"{count(len(library.skills), 'skill')} in {library.path}")
         if library.drafts:
             yield Bullets(list(map(_story, library.drafts)))
-    if swept.report:
+    if report:
         yield Heading("Do they help?")
-        yield from outline(swept.report)
+        yield from outline(report)

@@ -1,12 +1,15 @@
 """Choose the pair of trials that `diff` shows."""
 
-import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from skilltax.cli.actions.result import PathLike, Result
 from skilltax.cli.config.studies import named_study
 from skilltax.records import InputError, suggest
-from skilltax.report.blocks import show
+from skilltax.report.blocks import Block
 from skilltax.report.side_by_side import Comparison
 from skilltax.study.current import PENDING
 from skilltax.study.pairs import pair_of
@@ -15,9 +18,42 @@ from skilltax.study.store import Study
 _NAMES = ("stack", "benchmark", "control", "arm")
 
 
+@dataclass(frozen=True, repr=False)
+class DiffResult(Result):
+    comparison: Comparison
+    full: bool
+
+    def _document(self) -> dict[str, Any]:
+        return self.comparison.document()
+
+    def outline(self) -> Iterable[Block]:
+        return self.comparison.blocks(self.full)
+
+
 def diff(
-    source: str, task: str, *, seed: int | None, full: bool, as_json: bool, **wanted: str | None
-) -> None:
+    source: PathLike,
+    task: str,
+    *,
+    arm: str | None = None,
+    control: str | None = None,
+    stack: str | None = None,
+    benchmark: str | None = None,
+    seed: int | None = None,
+    full: bool = False,
+) -> DiffResult:
+    """Set a task's two runs side by side, and find where they part.
+
+    Args:
+        source: The study.
+        task: The task's id.
+        arm, control, stack, benchmark: Which comparison, where there are several.
+        seed: By default, that of a pair that regressed, if there is one.
+        full: Whether to show every message and result uncut.
+
+    Raises:
+        InputError: No pair fits, or several do.
+    """
+    wanted = dict(zip(_NAMES, (stack, benchmark, control, arm), strict=True))
     study = Study(named_study(source))
     stack, benchmark, control, treatment = _chosen(study, task, wanted)
     pair = pair_of(study, stack, benchmark, control, treatment, task, seed)
@@ -26,11 +62,7 @@ def diff(
             f"{task} has no trial with seed {seed} in both {control} and {treatment}. "
             "Give another --seed, or leave it out."
         )
-    comparison = Comparison(stack, benchmark, task, control, treatment, pair)
-    if as_json:
-        print(json.dumps(comparison.document(), indent=1))
-    else:
-        show(comparison.blocks(full))
+    return DiffResult(Comparison(stack, benchmark, task, control, treatment, pair), full)
 
 
 def _chosen(study: Study, task: str, wanted: dict[str, str | None]) -> tuple[str, ...]:

@@ -1,13 +1,11 @@
 """`skilltax doctor`: what a sweep needs of this machine, and how to get what is missing."""
 
-import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-import click
-
+from skilltax.cli.actions.result import Result, report_progress
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.parts import harness_of
 from skilltax.cli.config.validate import instantiate, target_class
@@ -18,8 +16,9 @@ from skilltax.harnesses.model_harness import ModelHarness
 from skilltax.harnesses.programs import AgentProgram
 from skilltax.proxy.login import VENDORS
 from skilltax.records import InputError, Sandbox, suggest
+from skilltax.records.events import Listener, say
 from skilltax.records.places import cache_folder
-from skilltax.running.progress import say
+from skilltax.report.blocks import Block, Lines
 from skilltax.sandbox.none import NoSandbox
 
 Status = Literal["ok", "warning", "failed"]
@@ -32,7 +31,7 @@ _PYTHON = (
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     stack: str | None
     check: str
     status: Status
@@ -47,38 +46,56 @@ class _Caution(Exception):
     """It works, but not as it was tested."""
 
 
-def doctor(names: Sequence[str], *, install: bool, as_json: bool) -> int:
+@dataclass(frozen=True, repr=False)
+class DoctorResult(Result):
+    checks: list[DoctorCheck]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.status != "failed" for check in self.checks)
+
+    def _document(self) -> dict[str, Any]:
+        return {"ok": self.ok, **asdict(self)}
+
+    def outline(self) -> list[Block]:
+        return [Lines(list(map(str, self.checks)))]
+
+
+def doctor(*names: str, install: bool = False, on_event: Listener | None = None) -> DoctorResult:
+    """Check the sandbox, the agents' CLIs and their keys.
+
+    Args:
+        names: The stacks that must work. By default all are checked, and none is required.
+        install: Whether to install the pinned CLIs into the cache.
+        on_event: Gets each message.
+
+    Raises:
+        InputError: There is no stack of such a name.
+    """
     composer = Composer()
     stacks = composer.options("stack")
     for name in names:
         if name not in stacks:
             raise InputError(f"There is no stack '{name}'. {suggest(name, stacks)}")
 
-    def examine() -> Iterator[Check]:
-        yield from _machine(composer)
+    with report_progress(on_event):
+        checks = list(_machine(composer))
         for name in dict.fromkeys(names or stacks):
-            yield from _stack(composer, name, named=bool(names), install=install)
-
-    checks = []
-    for check in examine():
-        checks.append(check)
-        if not as_json:
-            click.echo(check)
-    ok = all(check.status != "failed" for check in checks)
-    if as_json:
-        click.echo(json.dumps({"ok": ok, "checks": [asdict(check) for check in checks]}, indent=1))
-    return 0 if ok else 2
+            checks += _stack(composer, name, named=bool(names), install=install)
+    return DoctorResult(checks)
 
 
-def _try(stack: str | None, check: str, probe: Callable[[], str], *, needed: bool) -> Check:
+def _try(stack: str | None, check: str, probe: Callable[[], str], *, needed: bool) -> DoctorCheck:
     try:
-        return Check(stack, check, "ok", probe())
+        return DoctorCheck(stack, check, "ok", probe())
     except (InputError, _Caution) as error:
         failed = needed and isinstance(error, InputError)
-        return Check(stack, check, "failed" if failed else "warning", " ".join(str(error).split()))
+        return DoctorCheck(
+            stack, check, "failed" if failed else "warning", " ".join(str(error).split())
+        )
 
 
-def _machine(composer: Composer) -> Iterator[Check]:
+def _machine(composer: Composer) -> Iterator[DoctorCheck]:
     sandbox: Sandbox = instantiate("sandbox", composer.compose([])[0].values.get("sandbox"))
     boxed = _try(None, "sandbox", lambda: _sandbox(sandbox), needed=True)
     yield boxed
@@ -87,18 +104,20 @@ def _machine(composer: Composer) -> Iterator[Check]:
     yield _try(None, "npm", _npm, needed=False)
 
 
-def _stack(composer: Composer, name: str, *, named: bool, install: bool) -> Iterator[Check]:
+def _stack(composer: Composer, name: str, *, named: bool, install: bool) -> Iterator[DoctorCheck]:
     try:
         node = composer.compose([f"stack='{name}'"])[0].values.get("stack")
         kind = target_class("stack", node)
     except InputError as error:
-        yield Check(name, "config", "failed" if named or install else "warning", str(error))
+        yield DoctorCheck(name, "config", "failed" if named or install else "warning", str(error))
         return
     assert isinstance(node, dict)
     cli = _program_of(kind, node)
     if cli is None:
         if named:
-            yield Check(name, "config", "ok", "it drives no agent's CLI, so it needs no install")
+            yield DoctorCheck(
+                name, "config", "ok", "it drives no agent's CLI, so it needs no install"
+            )
         if named and issubclass(kind, ModelHarness) and node.get("endpoint"):
             yield _try(name, "key", lambda: _key(node), needed=not install)
         return

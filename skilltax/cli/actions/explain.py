@@ -2,21 +2,22 @@
 
 import html
 import io
-import json
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from skilltax.cli.actions.inquire import chosen, saved_report
+from skilltax.cli.actions.inquire import chosen
+from skilltax.cli.actions.report import save_report
+from skilltax.cli.actions.result import PathLike, StudyResult
 from skilltax.cli.config.reopening import tasks_as_run
 from skilltax.cli.config.studies import named_study
 from skilltax.experiments.explain import Reader, Residual
 from skilltax.reading.text import decode
 from skilltax.records import File, InputError, Task, limits
-from skilltax.report import blocks, mechanisms
+from skilltax.report import mechanisms
 from skilltax.report.blocks import Block, Bullets, Heading, Paragraph
 from skilltax.report.facts import NAMES_SHOWN, some
 from skilltax.report.model import Comparison, Explained, Report, Retested
@@ -33,7 +34,48 @@ _UNCONFIRMED = "Change nothing for this task: `confirm` did not confirm the flip
 _Regression = tuple[Explanation, Explained]
 
 
-def explain(source: str, overrides: Sequence[str], arms: Sequence[str], *, as_json: bool) -> None:
+@dataclass(frozen=True, repr=False)
+class ExplainResult(StudyResult):
+    report: Report
+    regressions: list[_Regression]
+    residuals: list[Residual]
+    """The tasks that both arms fail."""
+    warnings: list[str]
+
+    def _document(self) -> dict[str, Any]:
+        return {
+            "summary": _summary(self.report, self.regressions),
+            "simulated": self.report.simulated,
+            "regressions": [self._row(*regression) for regression in self.regressions],
+            "residuals": [asdict(r) | {"advice": STAGE_ADVICE[r.stage]} for r in self.residuals],
+            "warnings": self.warnings,
+        }
+
+    def _row(self, e: Explanation, row: Explained) -> dict[str, Any]:
+        advice = mechanisms.advice(e.mechanism, [(_comparison(self.report, e), row)])
+        blamed = _blamed(self.report, e)
+        return {
+            **e.model_dump(exclude={"content"}),
+            **asdict(row),
+            "advice": _UNCONFIRMED if row.confirmed is False else advice,
+            "culprits": blamed.culprits if blamed else None,
+        }
+
+    def outline(self) -> Iterator[Block]:
+        return _outline(self.report, self.regressions, self.residuals, self.warnings)
+
+
+def explain(source: PathLike, *overrides: str, arms: Sequence[str] = ()) -> ExplainResult:
+    """Say why each regression happened, from its traces. No agent runs.
+
+    Args:
+        source: The study.
+        overrides: Where the tasks are now, as in `benchmark.path=tasks.yaml`.
+        arms: The treatments to explain. By default, all.
+
+    Raises:
+        InputError: The study has no such comparison.
+    """
     with writing(named_study(source).absolute()) as study:
         asked = chosen(study, arms)
         tasks = _Tasks(study, overrides)
@@ -43,7 +85,7 @@ def explain(source: str, overrides: Sequence[str], arms: Sequence[str], *, as_js
         names = {c.names for c in asked}
         kept = [e for e in read_explanations(study.folder, study.manifest) if e.names not in names]
         write_explanations(study.folder, kept + found)
-        report = saved_report(study)
+        report = save_report(study).report
     rows = {(*c.names, row.task): row for c in report.comparisons for row in c.mechanisms or ()}
     regressions = [(e, rows[*e.names, e.task]) for e in found]
     regressions.sort(key=lambda pair: not pair[1].confirmed)
@@ -54,27 +96,7 @@ def explain(source: str, overrides: Sequence[str], arms: Sequence[str], *, as_js
             "Imported arms count as independently written unless their names mark them as "
             "versions or placebos. Check that they are."
         )
-    if not as_json:
-        blocks.show(_outline(report, regressions, residuals, warnings))
-        return
-    document: dict[str, Any] = {
-        "summary": _summary(report, regressions),
-        "simulated": report.simulated,
-        "regressions": [
-            e.model_dump(exclude={"content"})
-            | asdict(row)
-            | {
-                "advice": _UNCONFIRMED
-                if row.confirmed is False
-                else mechanisms.advice(e.mechanism, [(_comparison(report, e), row)]),
-                "culprits": t.culprits if (t := _blamed(report, e)) else None,
-            }
-            for e, row in regressions
-        ],
-        "residuals": [asdict(r) | {"advice": STAGE_ADVICE[r.stage]} for r in residuals],
-        "warnings": warnings,
-    }
-    print(json.dumps(document, indent=1))
+    return ExplainResult(study.folder, report, regressions, residuals, warnings)
 
 
 class _Tasks:

@@ -1,14 +1,17 @@
 """The `export` verb."""
 
-import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from skilltax.cli.actions.result import PathLike, Result
 from skilltax.cli.config.studies import named_study
 from skilltax.importers import exports
 from skilltax.records import InputError, suggest
 from skilltax.records.places import expanded
+from skilltax.report.blocks import Block, Lines
 from skilltax.report.words import count
 from skilltax.study.manifest import MANIFEST, Asked
 from skilltax.study.store import Study
@@ -24,11 +27,44 @@ _SUFFIXES = {
 _OWN_FILES = (MANIFEST, "trials.parquet", "grades.parquet")
 
 
-def export_study(
-    source: str, *, out: Path, kind: str | None, force: bool, as_json: bool, **only: str | None
-) -> None:
-    study, out = Study(named_study(source)), expanded(out)
-    if not (kind := kind or _SUFFIXES.get(out.suffix.lower())):
+@dataclass(frozen=True, repr=False)
+class ExportResult(Result):
+    path: Path
+    format: str
+    trials: int
+
+    def _document(self) -> dict[str, Any]:
+        return asdict(self) | {"path": str(self.path)}
+
+    def outline(self) -> list[Block]:
+        return [Lines([f"Wrote {count(self.trials, 'trial')} to {self.path} ({self.format})."])]
+
+
+def export(
+    source: PathLike,
+    *,
+    out: PathLike,
+    format: str | None = None,
+    stack: str | None = None,
+    benchmark: str | None = None,
+    arm: str | None = None,
+    force: bool = False,
+) -> ExportResult:
+    """Write a study's trials as a table, as ATIF or as benchmark.json.
+
+    Args:
+        source: The study.
+        out: The file, or for ATIF the folder.
+        format: One of the formats of the command. By default, what the suffix says.
+        stack, benchmark, arm: Only the comparisons that have these names.
+        force: Whether to replace a file that exists.
+
+    Raises:
+        InputError: The place is taken, or the format cannot hold what was chosen.
+    """
+    study, out = Study(named_study(source)), expanded(Path(out))
+    only = {"stack": stack, "benchmark": benchmark, "treatment": arm}
+    if not (kind := format or _SUFFIXES.get(out.suffix.lower())):
         raise InputError(
             f"Cannot tell the format from {out}. End it in .csv, .tsv, .jsonl or .parquet, or add "
             "--format atif or --format benchmark-json."
@@ -49,10 +85,7 @@ def export_study(
             written = exports.write_table(trials, out, kind)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
-    if as_json:
-        print(json.dumps({"path": str(out), "format": kind, "trials": written}, indent=1))
-    else:
-        print(f"Wrote {count(written, 'trial')} to {out} ({kind}).")
+    return ExportResult(out, kind, written)
 
 
 def _chosen(study: Study, only: dict[str, str | None]) -> list[Asked]:

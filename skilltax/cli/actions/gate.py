@@ -1,58 +1,76 @@
 """The `gate` verb."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from skilltax.cli.actions.report import name_map, stored_settings
+from skilltax.cli.actions.report import stored_settings
+from skilltax.cli.actions.result import PathLike, Result
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.validate import validated
 from skilltax.records import InputError
-from skilltax.report import blocks
+from skilltax.report.blocks import Block
 from skilltax.report.build import build_report
 from skilltax.report.evidence import open_evidence
-from skilltax.report.gate import GateRules, checks_of, headline, junit, outline, result_of
+from skilltax.report.gate import Check, GateRules, checks_of, headline, junit, outline, result_of
+from skilltax.report.model import Report
 
-_EXIT_CODES = {"pass": 0, "fail": 1, "insufficient": 4}
+
+@dataclass(frozen=True, repr=False)
+class GateResult(Result):
+    checks: list[Check]
+    rules: GateRules
+    report: Report
+
+    @property
+    def verdict(self) -> Literal["pass", "fail", "insufficient"]:
+        return result_of(self.checks)
+
+    def _document(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "summary": headline(self.checks, self.report.simulated),
+            "simulated": self.report.simulated,
+            "rules": asdict(self.rules),
+            "checks": [asdict(check) for check in self.checks],
+            "warnings": self.report.warnings,
+        }
+
+    def outline(self) -> Iterator[Block]:
+        return outline(self.checks, self.report)
+
+    def save_junit(self, path: PathLike) -> None:
+        _write(Path(path), junit(self.checks, self.report.simulated), "wb")
+
+    def append_summary(self, path: PathLike) -> None:
+        """Add Markdown to a file, since a CI job's summary is shared between its steps."""
+        _write(Path(path), self.to_markdown().encode(errors="replace"), "ab")
 
 
 def gate(
-    source: str,
-    overrides: Sequence[str],
-    *,
-    control: str | None,
-    column: Sequence[str],
-    junit_path: Path | None,
-    summary_path: Path | None,
-    as_json: bool,
-) -> int:
-    evidence = open_evidence(source, control, name_map(column))
-    rules = validated(
-        GateRules, _rules(evidence.manifest.gate if evidence.manifest else {}, overrides), "gate."
-    )
+    source: PathLike,
+    *overrides: str,
+    control: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> GateResult:
+    """Check a study or a table against rules. A gate that fails is a result, and no error.
+
+    Args:
+        source: A study, or a table's path.
+        overrides: Rules, as in `gate.margin=3`. The rest are those of the study's latest sweep.
+        control: The arm that every other is compared with.
+        columns: A table's own name for each of our columns.
+
+    Raises:
+        InputError: The source cannot be read, or a rule is not valid.
+    """
+    evidence = open_evidence(os.fspath(source), control, columns or {})
+    stored = evidence.manifest.gate if evidence.manifest else {}
+    rules = validated(GateRules, _rules(stored, overrides), "gate.")
     report = build_report(evidence, stored_settings(evidence, {}))
-    checks = checks_of(report, evidence.questions, rules)
-    if junit_path:
-        _write(junit_path, junit(checks, report.simulated), "wb")
-    if summary_path:  # appended, as a CI job's summary is shared between its steps
-        _write(
-            summary_path, blocks.markdown(outline(checks, report)).encode(errors="replace"), "ab"
-        )
-    if as_json:
-        document = {
-            "verdict": result_of(checks),
-            "summary": headline(checks, report.simulated),
-            "simulated": report.simulated,
-            "rules": asdict(rules),
-            "checks": [asdict(check) for check in checks],
-            "warnings": report.warnings,
-        }
-        print(json.dumps(document, indent=1))
-    else:
-        blocks.show(outline(checks, report))
-    return _EXIT_CODES[result_of(checks)]
+    return GateResult(checks_of(report, evidence.questions, rules), rules, report)
 
 
 def _rules(stored: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:

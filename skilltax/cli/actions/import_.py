@@ -1,58 +1,77 @@
 """The `import` verb."""
 
-import json
 import os
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from skilltax.cli.actions.report import name_map, print_report, stored_settings
+from skilltax.cli.actions.report import ReportResult, stored_settings
+from skilltax.cli.actions.result import PathLike, report_progress
 from skilltax.importers.batches import Wanted
 from skilltax.importers.grades import Grades
 from skilltax.importers.studies import import_into
 from skilltax.records import InputError
+from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
-from skilltax.report import views
 from skilltax.report.build import build_report
 from skilltax.report.evidence import study_evidence
 from skilltax.report.saving import save
 from skilltax.report.words import count
-from skilltax.running.progress import say
 from skilltax.study.store import is_study, study_path, writing
 
 
-def import_paths(
-    paths: Sequence[str],
-    *,
-    study: str,
-    control: str | None,
-    stack: str | None,
-    benchmark: str | None,
-    column: Sequence[str],
-    grades: Path | None,
-    as_json: bool,
-) -> None:
-    folder, columns = study_path(study), name_map(column)
-    wanted = [Wanted(*_labelled(text, folder), stack, benchmark) for text in paths]
+@dataclass(frozen=True, repr=False)
+class ImportResult(ReportResult):
+    imported: dict[str, Any]
+    """How many trials each source held, and how many were new."""
+
+    def _document(self) -> dict[str, Any]:
+        return super()._document() | {"imported": self.imported}
+
+
+def import_runs(
+    *paths: PathLike,
+    study: PathLike,
+    control: str | None = None,
+    stack: str | None = None,
+    benchmark: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    grades: PathLike | None = None,
+    on_event: Listener | None = None,
+) -> ImportResult:
+    """Make a study of runs from another tool, or add them to one, and return its report.
+
+    Args:
+        paths: Each is `PATH`, or `ARM=PATH` where the source does not name its arm.
+        study: The study's name or folder.
+        control: The arm that every other is compared with.
+        stack, benchmark: The names to give these trials.
+        columns: A table's own name for each of our columns.
+        grades: A table of results for transcripts that have none.
+        on_event: Gets each message.
+
+    Raises:
+        InputError: A source cannot be read. Nothing was added.
+    """
+    folder, columns = study_path(os.fspath(study)), dict(columns or {})
+    wanted = [Wanted(*_labelled(os.fspath(text), folder), stack, benchmark) for text in paths]
     label = wanted[0].arm if len({path.arm for path in wanted}) == 1 else None
-    results = Grades(grades, columns, label) if grades else None
-    with writing(folder) as writer:
+    results = Grades(Path(grades), columns, label) if grades else None
+    with report_progress(on_event), writing(folder) as writer:
         imported = import_into(writer, wanted, control=control, columns=columns, grades=results)
         for one in imported:
             say(f"{one.path} ({one.format}): {count(one.trials, 'trial')}, {one.added:,} new.")
         evidence = study_evidence(writer)
         report = build_report(evidence, stored_settings(evidence, {}))
         save(report, evidence, writer)
-    if not as_json:
-        print_report(report)
-        return
     summary = {
         "study": str(folder),
         "trials": sum(one.trials for one in imported),
         "added": sum(one.added for one in imported),
         "sources": [asdict(one) for one in imported],
     }
-    print(json.dumps(json.loads(views.as_json(report)) | {"imported": summary}, indent=1))
+    return ImportResult(folder.absolute(), report, evidence, summary)
 
 
 def _labelled(text: str, study: Path) -> tuple[Path, str | None]:

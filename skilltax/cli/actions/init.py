@@ -1,15 +1,44 @@
 """The `init` verb."""
 
-import json
 import shlex
 import shutil
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
+from skilltax.cli.actions.result import PathLike, Result
 from skilltax.records import InputError
 from skilltax.records.places import shipped
+from skilltax.report.blocks import Block, Lines
 
 
-def scaffold(folder: Path, *, as_json: bool) -> None:
+@dataclass(frozen=True, repr=False)
+class InitResult(Result):
+    files: list[str]
+    next: str
+    """The command to try."""
+
+    def _document(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def outline(self) -> list[Block]:
+        advice = [
+            "",
+            "Edit them, or try them as they are, which downloads a small model:",
+            f"  {self.next}",
+            "For your own agent, add stack=claude-code, codex or opencode, or",
+            "stack=command stack.command=./agent. `skilltax plan +sweep=mine` spends nothing.",
+        ]
+        return [Lines([*(f"wrote {file}" for file in self.files), *advice])]
+
+
+def init(folder: PathLike = ".") -> InitResult:
+    """Write tasks, a skill and a sweep to start from.
+
+    Raises:
+        InputError: One of the files exists already. Nothing was written.
+    """
+    folder = Path(folder)
     template = shipped("data") / "init"
     names = sorted(path.relative_to(template) for path in template.rglob("*") if path.is_file())
     if taken := [str(folder / name) for name in names if (folder / name).exists()]:
@@ -24,14 +53,4 @@ def scaffold(folder: Path, *, as_json: bool) -> None:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another.") from None
     enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
-    command = f"{enter}skilltax +sweep=mine"
-    files = [str(folder / name) for name in names]
-    if as_json:
-        print(json.dumps({"files": files, "next": command}, indent=1))
-    else:
-        print(*(f"wrote {file}" for file in files), sep="\n")
-        print(f"\nEdit them, or try them as they are, which downloads a small model:\n  {command}")
-        print(
-            "For your own agent, add stack=claude-code, codex or opencode, or\n"
-            "stack=command stack.command=./agent. `skilltax plan +sweep=mine` spends nothing."
-        )
+    return InitResult([str(folder / name) for name in names], f"{enter}skilltax +sweep=mine")

@@ -1,29 +1,26 @@
 """The `confirm` and `blame` verbs."""
 
-import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from skilltax.cli.actions.report import stored_settings
+from skilltax.cli.actions.report import save_report
+from skilltax.cli.actions.result import PathLike, Result, StudyResult, report_progress
+from skilltax.cli.config.changeable_keys import RUNNING_KEYS
 from skilltax.cli.config.reopening import cases_of, reopened
 from skilltax.cli.config.studies import named_study
 from skilltax.cli.config.sweep import rules_of
-from skilltax.cli.verbs.options import RUNNING_KEYS
 from skilltax.experiments import lab as labs
 from skilltax.experiments.inquiry import Inquiry
 from skilltax.experiments.lab import Account, Case, Lab
 from skilltax.records import InputError, Stopped, suggest
-from skilltax.report import blocks, retests
-from skilltax.report.build import build_report
-from skilltax.report.evidence import study_evidence
-from skilltax.report.model import Report
-from skilltax.report.saving import save
+from skilltax.records.events import Listener, say
+from skilltax.report import retests
+from skilltax.report.blocks import Block, Lines
+from skilltax.report.model import Comparison, Report
 from skilltax.report.words import count
-from skilltax.running.progress import say
 from skilltax.study.findings import Direction, Finding
 from skilltax.study.manifest import Asked
 from skilltax.study.store import StudyWriter, writing
@@ -32,56 +29,114 @@ _FEW_CULPRITS = 2
 """What a dry run supposes: `prune` asks of each gain only whether it needs a culprit."""
 
 
+@dataclass(frozen=True, repr=False)
+class RetestResult(StudyResult):
+    """What `confirm` or `blame` found."""
+
+    findings: list[Finding]
+    report: Report
+    trials: int
+    """Those that the verb asked for, stored ones included."""
+    ran: int
+
+    @property
+    def _comparisons(self) -> list[Comparison]:
+        names = {finding.names for finding in self.findings}
+        return [c for c in self.report.comparisons if c.names in names]
+
+    def _document(self) -> dict[str, Any]:
+        names = "stack", "benchmark", "control", "treatment"
+        return {
+            "summary": retests.headline(self.report, self._comparisons),
+            "simulated": self.report.simulated,
+            "tasks": [retests.finding_json(finding) for finding in self.findings],
+            "skills": [
+                dict(zip(names, c.names, strict=True)) | asdict(skill)
+                for c in self._comparisons
+                for skill in c.skills
+            ],
+            "trials": self.trials,
+            "ran": self.ran,
+        }
+
+    def outline(self) -> Iterable[Block]:
+        return retests.outline(self.report, self._comparisons)
+
+
+@dataclass(frozen=True, repr=False)
+class DryRunResult(StudyResult):
+    """What a verb would cost, in trials of each kind."""
+
+    counts: dict[str, int]
+
+    def _document(self) -> dict[str, Any]:
+        return {"tasks": [], "trials": 0, **self.counts}
+
+    def outline(self) -> list[Block]:
+        return [Lines(["Nothing was run."])]
+
+
 def confirm(
-    source: str,
-    overrides: Sequence[str],
-    *,
-    arms: Sequence[str],
-    gains: bool,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
+    source: PathLike,
+    *overrides: str,
+    arms: Sequence[str] = (),
+    gains: bool = False,
+    dry_run: bool = False,
+    on_event: Listener | None = None,
+) -> RetestResult | DryRunResult:
+    """Rerun the tasks that broke, to tell real regressions from chance.
+
+    Args:
+        source: The study.
+        overrides: Changes that leave the trials as they were, such as `budget.usd=5`.
+        arms: The treatments to test. By default, all.
+        gains: Whether to test the gains too.
+        dry_run: Whether only to state the cost.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: The tasks or the agent are not what the sweep ran.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
     account, findings = Account(), []
-    with writing(named_study(source).absolute()) as study:
+    with report_progress(on_event), writing(named_study(source).absolute()) as study:
         asked = chosen(study, arms)
         if dry_run:
-            foresee(study, asked, overrides, "confirm", gains=gains, as_json=as_json)
-            return
+            return estimate_cost(study, asked, overrides, "confirm", gains=gains)
         for lab, cases in each_benchmark(study, asked, overrides, account):
             findings += Inquiry(lab, cases).confirm(_directions(gains))
-        report = saved_report(study)
-    _print(report, findings, account.trials["confirm"], account, as_json)
+        return _finish(study, findings, account.trials["confirm"], account)
 
 
 def blame(
-    source: str,
-    overrides: Sequence[str],
-    *,
-    arms: Sequence[str],
-    gains: bool,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
+    source: PathLike,
+    *overrides: str,
+    arms: Sequence[str] = (),
+    gains: bool = False,
+    dry_run: bool = False,
+    on_event: Listener | None = None,
+) -> RetestResult | DryRunResult:
+    """Confirm the regressions, and name the skills behind each.
+
+    It takes the arguments of `confirm`, and raises as that does.
+    """
     account = Account()
-    with writing(named_study(source).absolute()) as study:
+    with report_progress(on_event), writing(named_study(source).absolute()) as study:
         asked = chosen(study, arms)
         if dry_run:
-            foresee(study, asked, overrides, "blame", gains=gains, as_json=as_json)
-            return
+            return estimate_cost(study, asked, overrides, "blame", gains=gains)
         findings = investigate(study, asked, overrides, account, gains=gains)
-        report = saved_report(study)
-    _print(report, findings, account.trials.total() - account.trials["confirm"], account, as_json)
+        return _finish(study, findings, account.trials.total() - account.trials["confirm"], account)
 
 
-def foresee(
+def estimate_cost(
     study: StudyWriter,
     asked: Sequence[Asked],
     overrides: Sequence[str],
     verb: Literal["confirm", "blame", "prune"],
     *,
     gains: bool,
-    as_json: bool,
-) -> None:
+) -> DryRunResult:
     """State what each step of a verb would cost, and run nothing."""
     totals = Counter[str]()
     for lab, cases in each_benchmark(study, asked, overrides, Account()):
@@ -94,7 +149,7 @@ def foresee(
             totals["search_trials"] += inquiry.estimate_search(own, skills)
         if verb == "prune":
             totals["measuring_trials"] += inquiry.estimate_measuring()
-    print(json.dumps({"tasks": [], "trials": 0, **totals}) if as_json else "Nothing was run.")
+    return DryRunResult(study.folder, dict(totals))
 
 
 def investigate(
@@ -148,29 +203,22 @@ def _lab(
             yield lab, cases
 
 
-def saved_report(study: StudyWriter) -> Report:
-    evidence = study_evidence(study)
-    if study.folder.is_relative_to(here := Path.cwd()):  # a shared page should show no home folder
-        evidence = evidence.renamed(str(study.folder.relative_to(here)))
-    report = build_report(evidence, stored_settings(evidence, {}))
-    save(report, evidence, study)
-    return report
-
-
 def say_totals(account: Account) -> None:
     say(f"{count(account.trials.total(), 'trial')} in all, {account.ran:,} of them run just now.")
 
 
-def raise_if_stopped(account: Account) -> None:
+def raise_if_stopped(account: Account, result: Result | None = None) -> None:
     if account.stopped:
         raise Stopped(
-            f"Stopped after {count(account.ran, 'new trial')}, all stored. {account.stopped}"
+            f"Stopped after {count(account.ran, 'new trial')}, all stored. {account.stopped}",
+            result,
         )
     if account.errors:
         errors = count(len(account.errors), "trial")
         raise Stopped(
             f"{errors} ended in error. The first: {account.errors[0]}\n"
-            "Repeat the same command to resume: it retries only those."
+            "Repeat the same command to resume: it retries only those.",
+            result,
         )
 
 
@@ -178,32 +226,10 @@ def _directions(gains: bool) -> list[Direction]:
     return ["regression", "gain"] if gains else ["regression"]
 
 
-def _print(
-    report: Report, findings: Sequence[Finding], trials: int, account: Account, as_json: bool
-) -> None:
+def _finish(
+    study: StudyWriter, findings: list[Finding], trials: int, account: Account
+) -> RetestResult:
+    result = RetestResult(study.folder, findings, save_report(study).report, trials, account.ran)
     say_totals(account)
-    names = {finding.names for finding in findings}
-    shown = [c for c in report.comparisons if c.names in names]
-    if as_json:
-        document: dict[str, Any] = {
-            "summary": retests.headline(report, shown),
-            "simulated": report.simulated,
-            "tasks": [retests.finding_json(finding) for finding in findings],
-            "skills": [
-                {
-                    "stack": c.stack,
-                    "benchmark": c.benchmark,
-                    "control": c.control,
-                    "treatment": c.treatment,
-                }
-                | asdict(skill)
-                for c in shown
-                for skill in c.skills
-            ],
-            "trials": trials,
-            "ran": account.ran,
-        }
-        print(json.dumps(document, indent=1))
-    else:
-        blocks.show(retests.outline(report, shown))
-    raise_if_stopped(account)
+    raise_if_stopped(account, result)
+    return result

@@ -1,28 +1,47 @@
 """`skilltax lint`: read a library, and ask each harness's plugin what it would lose."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from skilltax.cli.actions.result import PathLike, Result
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.parts import harness_of
 from skilltax.cli.config.validate import target_class
 from skilltax.harnesses.agent_cli import CliHarness
 from skilltax.harnesses.foresight import Loss
 from skilltax.records import Skill
-from skilltax.report import blocks
 from skilltax.report import lint as view
+from skilltax.report.blocks import Block
 from skilltax.skills.survey import survey
 
 
-def lint(library: Path, *, strict: bool, as_json: bool) -> int:
-    found = survey(library)
+@dataclass(frozen=True, repr=False)
+class LintResult(Result):
+    lint: view.Lint
+
+    @property
+    def ok(self) -> bool:
+        """Whether no skill has a fault, or would be dropped by a harness."""
+        return self.lint.ok
+
+    def _document(self) -> dict[str, Any]:
+        return self.lint.document()
+
+    def outline(self) -> Iterable[Block]:
+        return view.outline(self.lint)
+
+
+def lint(library: PathLike) -> LintResult:
+    """Check a skill, or a folder of skills, without running an agent.
+
+    Raises:
+        InputError: The folder holds no skill, or cannot be read.
+    """
+    found = survey(Path(library))
     report = view.lint(found, *_foresee([entry.skill for entry in found if entry.skill]))
-    if as_json:
-        print(json.dumps(report.document(), indent=1))
-    else:
-        blocks.show(view.outline(report))
-    return 1 if strict and not report.ok else 0
+    return LintResult(report)
 
 
 def _foresee(skills: Sequence[Skill]) -> tuple[dict[str, list[Loss] | None], list[str]]:

@@ -1,19 +1,21 @@
 """The `prune` verb."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from skilltax.cli.actions.inquire import (
+    DryRunResult,
     chosen,
     each_benchmark,
-    foresee,
+    estimate_cost,
     investigate,
     raise_if_stopped,
-    saved_report,
 )
+from skilltax.cli.actions.report import save_report
+from skilltax.cli.actions.result import PathLike, StudyResult, report_progress
 from skilltax.cli.config.studies import named_study
 from skilltax.experiments.changes import Changes
 from skilltax.experiments.inquiry import Inquiry
@@ -22,8 +24,10 @@ from skilltax.experiments.prune import Measured, Pooled, measured, to_remove
 from skilltax.records import Arm, File, InputError, Task
 from skilltax.records.built import marks_of
 from skilltax.records.content import write_files
+from skilltax.records.events import Listener
 from skilltax.records.places import expanded
 from skilltax.report import blocks
+from skilltax.report.blocks import Block
 from skilltax.report.words import count, number, place, points
 from skilltax.running.trials import Stack
 from skilltax.skills.provenance import PROVENANCE, Agent, Provenance, read_provenance
@@ -39,7 +43,7 @@ _FITTED = (
 
 
 @dataclass(frozen=True)
-class _Balance:
+class SkillBalance:
     skill: str
     action: str
     breaks: list[str]
@@ -58,22 +62,44 @@ class _Balance:
         return f"{text} It both helps and harms: it is needed by {gains}, so consider rewriting it."
 
 
+@dataclass(frozen=True, repr=False)
+class PruneResult(StudyResult):
+    summary: str
+    simulated: bool
+    path: Path
+    removed: list[str]
+    skills: list[SkillBalance]
+    comparisons: list[Measured]
+    trials: int
+    ran: int
+
+    def _document(self) -> dict[str, Any]:
+        document = asdict(self) | {"path": str(self.path)}
+        del document["study"]
+        return document
+
+    def outline(self) -> Iterator[Block]:
+        return _outline(self.summary, self.skills, self.comparisons)
+
+
 def prune(
-    source: str,
-    overrides: Sequence[str],
-    *,
-    out: Path,
-    arms: Sequence[str],
-    dry_run: bool,
-    as_json: bool,
-) -> None:
-    account, out = Account(), expanded(out).absolute()
-    with writing(named_study(source).absolute()) as study:
+    source: PathLike,
+    *overrides: str,
+    out: PathLike,
+    arms: Sequence[str] = (),
+    dry_run: bool = False,
+    on_event: Listener | None = None,
+) -> PruneResult | DryRunResult:
+    """Write the library without its harmful skills into the new folder `out`, and measure it.
+
+    It confirms and blames first. The other arguments, and the errors, are those of `confirm`.
+    """
+    account, out = Account(), expanded(Path(out)).absolute()
+    with report_progress(on_event), writing(named_study(source).absolute()) as study:
         asked = _one_library(study, arms)
         _check_place(study, asked[0], out)
         if dry_run:
-            foresee(study, asked, overrides, "prune", gains=True, as_json=as_json)
-            return
+            return estimate_cost(study, asked, overrides, "prune", gains=True)
         fitted: list[Task] = []
         for lab, cases in each_benchmark(study, asked, overrides, account):
             Inquiry(lab, cases).estimate_measuring()
@@ -92,27 +118,16 @@ def prune(
             _write([*changes.reverted(removed).files, provenance], out)
             if removed:
                 results += [measured(lab, case, removed, findings) for case in cases]
-        simulated = saved_report(study).simulated
+        simulated = save_report(study).report.simulated
 
     if account.stopped:  # half a measurement would read as a result
         results = []
     skills = [_balance(name, findings, name in removed, changes) for name in sorted(culprits)]
     summary = ("Simulated. " if simulated else "") + _summary(skills, findings, out)
-    if as_json:
-        document = {
-            "summary": summary,
-            "simulated": simulated,
-            "path": str(out),
-            "removed": removed,
-            "skills": list(map(asdict, skills)),
-            "comparisons": list(map(asdict, results)),
-            "trials": account.trials.total(),
-            "ran": account.ran,
-        }
-        print(json.dumps(document, indent=1))
-    else:
-        blocks.show(_outline(summary, skills, results))
-    raise_if_stopped(account)
+    counts = account.trials.total(), account.ran
+    result = PruneResult(study.folder, summary, simulated, out, removed, skills, results, *counts)
+    raise_if_stopped(account, result)
+    return result
 
 
 def _one_library(study: StudyWriter, arms: Sequence[str]) -> list[Asked]:
@@ -181,7 +196,9 @@ def _write(files: Sequence[File], out: Path) -> None:
         ) from None
 
 
-def _balance(name: str, findings: Sequence[Finding], removed: bool, changes: Changes) -> _Balance:
+def _balance(
+    name: str, findings: Sequence[Finding], removed: bool, changes: Changes
+) -> SkillBalance:
     def tasks(direction: str) -> list[str]:
         return [
             f.task
@@ -195,12 +212,12 @@ def _balance(name: str, findings: Sequence[Finding], removed: bool, changes: Cha
         names for f in findings if f.cause and f.direction == "regression" for names in f.cause.sets
     ]
     partners = sorted({other for names in sets if name in names for other in names} - {name})
-    return _Balance(
+    return SkillBalance(
         name, undone if removed else "kept", tasks("regression"), tasks("gain"), partners, deleted
     )
 
 
-def _summary(skills: Sequence[_Balance], findings: Sequence[Finding], out: Path) -> str:
+def _summary(skills: Sequence[SkillBalance], findings: Sequence[Finding], out: Path) -> str:
     causes = [
         f.cause for f in findings if f.direction == "regression" and f.cause and not f.cause.sets
     ]
@@ -217,7 +234,7 @@ def _summary(skills: Sequence[_Balance], findings: Sequence[Finding], out: Path)
 
 
 def _outline(
-    summary: str, skills: Sequence[_Balance], results: Sequence[Measured]
+    summary: str, skills: Sequence[SkillBalance], results: Sequence[Measured]
 ) -> Iterator[blocks.Block]:
     yield blocks.Paragraph(summary, lead=True)
     if skills:

@@ -1,11 +1,13 @@
 """The `recode` verb."""
 
-import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from skilltax.cli.actions.inquire import raise_if_stopped, say_totals
+from skilltax.cli.actions.result import PathLike, Result, report_progress
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.parts import Values, section, stack_of
 from skilltax.cli.config.reopening import tasks_as_run
@@ -17,11 +19,12 @@ from skilltax.experiments.coding_items import Item, Records, item_id, sample
 from skilltax.experiments.coding_sheet import read_sheet, write_sheet
 from skilltax.experiments.lab import Account
 from skilltax.records import InputError, Task
+from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
 from skilltax.report import blocks
+from skilltax.report.blocks import Block
 from skilltax.report.words import count, is_scripted, number
 from skilltax.running.grading import JUDGE
-from skilltax.running.progress import say
 from skilltax.stats.kappa import FEWEST_FOR_INTERVAL, Agreement, cohen
 from skilltax.study.explanations import MECHANISMS, Explanation, read_explanations
 from skilltax.study.store import Study, writing
@@ -29,16 +32,64 @@ from skilltax.study.store import Study, writing
 _KEYS = (JUDGE, "sandbox", "executor", "budget", "provider")
 
 
+@dataclass(frozen=True, repr=False)
+class RecodeResult(Result):
+    coder: str
+    labels: Literal["sheet", "model-labelled"]
+    explained: int
+    ran: int
+    agreement: Agreement
+    rows: list[dict[str, Any]]
+    warnings: list[str]
+
+    def _document(self) -> dict[str, Any]:
+        about = {"coder": self.coder, "labels": self.labels, "explained": self.explained}
+        sizes = {"sampled": len(self.rows), "ran": self.ran}
+        return about | sizes | _figures(self.agreement, self.rows) | {"warnings": self.warnings}
+
+    def outline(self) -> Iterator[Block]:
+        return _outline(self.agreement, self.rows, self.coder, self.explained, self.warnings)
+
+
+@dataclass(frozen=True, repr=False)
+class SheetResult(Result):
+    sheet: str
+    sampled: int
+
+    def _document(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def outline(self) -> Iterator[Block]:
+        yield blocks.Paragraph(
+            f"Wrote {count(self.sampled, 'regression')} to {self.sheet}. Have someone who has not "
+            "seen the first labels fill in its label column, then give it to recode with --labels."
+        )
+
+
 def recode(
-    source: str,
-    overrides: Sequence[str],
-    *,
-    share: float,
-    seed: int,
-    export: Path | None,
-    labels: Path | None,
-    as_json: bool,
-) -> None:
+    source: PathLike,
+    *overrides: str,
+    share: float = 0.2,
+    seed: int = 0,
+    export: PathLike | None = None,
+    labels: PathLike | None = None,
+    on_event: Listener | None = None,
+) -> RecodeResult | SheetResult:
+    """Check the mechanisms that `explain` named against a blinded second coder.
+
+    Args:
+        source: The study.
+        overrides: The model that codes, as in `judge=codex`, or where the tasks are.
+        share: The share of the regressions to sample. At least 10 are taken.
+        seed: Draws the sample.
+        export: Write a sheet here for a person to label, and ask no model.
+        labels: Read that sheet, filled in.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: Nothing has been explained, or no coder is named.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
     if not 0 < share <= 1:
         raise InputError(f"--share is {share:g}. Give a share above 0 and up to 1, such as 0.2.")
     if (export and labels) or (labels and any(not _is_path(line) for line in overrides)):
@@ -47,16 +98,16 @@ def recode(
     explained = read_explanations(study.folder, study.manifest)
     if not explained:
         raise InputError(
-            f"{source} has no explained regression that is current. If it has regressions, run "
+            f"{os.fspath(source)} has no explained regression that is current. If it has regressions, run "
             "skilltax explain first."
         )
     chosen, account, cautions = sample(explained, share, seed), Account(), []
     if export:
-        _export(expanded(export), study, chosen, overrides, as_json)
-        return
+        with report_progress(on_event):
+            return _export(expanded(Path(export)), study, chosen, overrides)
     if labels:
         by_id = {item_id(one): one for one in explained}
-        coded = read_sheet(expanded(labels), by_id)
+        coded = read_sheet(expanded(Path(labels)), by_id)
         if coded.keys() != set(map(item_id, chosen)):
             cautions.append(
                 f"The sheet's rows are not the sample of --share {share:g} --seed {seed}. If rows "
@@ -65,20 +116,18 @@ def recode(
         chosen = [by_id[name] for name in coded]
         coder = f"the labels in {labels}"
     else:
-        coded, model = _by_model(study, chosen, overrides, account)
+        with report_progress(on_event):
+            coded, model = _by_model(study, chosen, overrides, account)
         coder = f"{model} (model-labelled)"
         if is_scripted(model):
             cautions.append("The model was scripted, so its labels say nothing of the rules.")
     rows = [_row(one, coded[item_id(one)]) for one in chosen]
     found = cohen([(row["first"], row["second"]) for row in rows if row["second"]])
     cautions += _cautions(found, len(rows))
-    if as_json:
-        about = {"coder": coder, "labels": "sheet" if labels else "model-labelled"}
-        sizes = {"explained": len(explained), "sampled": len(rows), "ran": account.ran}
-        print(json.dumps(about | sizes | _figures(found, rows) | {"warnings": cautions}, indent=1))
-    else:
-        blocks.show(_outline(found, rows, coder, len(explained), cautions))
-    raise_if_stopped(account)
+    kind: Literal["sheet", "model-labelled"] = "sheet" if labels else "model-labelled"
+    result = RecodeResult(coder, kind, len(explained), account.ran, found, rows, cautions)
+    raise_if_stopped(account, result)
+    return result
 
 
 def _is_path(override: str) -> bool:
@@ -87,19 +136,12 @@ def _is_path(override: str) -> bool:
 
 
 def _export(
-    path: Path, study: Study, chosen: Sequence[Explanation], overrides: Sequence[str], as_json: bool
-) -> None:
+    path: Path, study: Study, chosen: Sequence[Explanation], overrides: Sequence[str]
+) -> SheetResult:
     if not all(map(_is_path, overrides)):
         raise InputError("--export is for a person, and runs no model. Remove the overrides.")
     write_sheet(path, _items(study, chosen, overrides))
-    if as_json:
-        print(json.dumps({"sheet": str(path), "sampled": len(chosen)}))
-    else:
-        text = (
-            f"Wrote {count(len(chosen), 'regression')} to {path}. Have someone who has not seen "
-            "the first labels fill in its label column, then give it to recode with --labels."
-        )
-        blocks.show([blocks.Paragraph(text)])
+    return SheetResult(str(path), len(chosen))
 
 
 def _items(study: Study, chosen: Sequence[Explanation], overrides: Sequence[str]) -> list[Item]:

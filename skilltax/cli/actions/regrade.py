@@ -2,31 +2,42 @@
 
 from collections.abc import Sequence
 
-from skilltax.cli.actions.inquire import saved_report
-from skilltax.cli.actions.report import print_report
+from skilltax.cli.actions.report import ReportResult, save_report
+from skilltax.cli.actions.result import PathLike, report_progress
 from skilltax.cli.actions.sweep import raise_if_unfinished
+from skilltax.cli.config.changeable_keys import GRADING_KEYS
 from skilltax.cli.config.reopening import reopened
 from skilltax.cli.config.studies import named_study
 from skilltax.cli.config.sweep import rules_of
-from skilltax.cli.verbs.options import GRADING_KEYS
+from skilltax.records.events import Listener, say
 from skilltax.running import preflight, runner
 from skilltax.running.backlog import Backlog, to_grade
-from skilltax.running.progress import say
 from skilltax.running.sweep import benchmark_entry
 from skilltax.study.store import StudyWriter, writing
 
 
-def regrade(source: str, overrides: Sequence[str], *, as_json: bool) -> None:
-    with writing(named_study(source).absolute()) as study:
+def regrade(source: PathLike, *overrides: str, on_event: Listener | None = None) -> ReportResult:
+    """Grade a study's stored outputs again, and return its report. No agent runs.
+
+    Args:
+        source: The study.
+        overrides: Changes to where the tasks are, or to how they are graded.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: The study or its tasks cannot be found.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
+    with report_progress(on_event), writing(named_study(source).absolute()) as study:
         before = study.current()
         summaries = [_regrade(study, name, overrides) for name in list(study.manifest.benchmarks)]
         after = study.current().join(before, on=["key", "benchmark"], suffix="_before")
         changed = after.filter(after["passed"].ne_missing(after["passed_before"]))["key"].n_unique()
         say(f"Verdicts that changed: {changed:,}.")
-        report = saved_report(study)
-    print_report(report, as_json=as_json)
+        result = save_report(study)
     for summary in summaries:
-        raise_if_unfinished(summary, study.folder)
+        raise_if_unfinished(summary, study.folder, result)
+    return result
 
 
 def _regrade(study: StudyWriter, name: str, overrides: Sequence[str]) -> runner.Summary:

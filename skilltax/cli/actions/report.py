@@ -1,51 +1,107 @@
 """The `report` verb."""
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from skilltax.cli.actions.result import PathLike, StudyResult
 from skilltax.cli.config.validate import validated
 from skilltax.records import InputError
 from skilltax.records.places import expanded
 from skilltax.report import views
+from skilltax.report.blocks import Block
 from skilltax.report.build import build_report
-from skilltax.report.evidence import Evidence, open_evidence
+from skilltax.report.evidence import Evidence, open_evidence, study_evidence
 from skilltax.report.model import Report
-from skilltax.report.saving import save_page
+from skilltax.report.outline import outline
+from skilltax.report.saving import save, save_page
 from skilltax.report.settings import ReportSettings
-from skilltax.running.progress import say
-from skilltax.study.store import Study
+from skilltax.study.store import Study, StudyWriter
 
 
-@dataclass(frozen=True)
-class Files:
-    html: Path | None
-    figures: Path | None
-    tables: Path | None
+@dataclass(frozen=True, repr=False)
+class ReportResult(StudyResult):
+    """A report. For a table, `study` is the table's path."""
+
+    report: Report
+    evidence: Evidence
+
+    def _document(self) -> dict[str, Any]:
+        return views.document(self.report)
+
+    def to_json(self) -> str:
+        return views.indented(self._document())
+
+    def outline(self) -> Iterator[Block]:
+        return outline(self.report)
+
+    def save_html(self, path: PathLike) -> Path:
+        """Write the report as one page, and return its path."""
+        file = expanded(Path(path))
+        if file.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--html {file} must end in .html, so that it replaces no other file.")
+        study = Study(self.study) if self.evidence.manifest else None
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            save_page(self.report, self.evidence, study, file)
+        except OSError as error:
+            raise InputError(f"Cannot write {file}: {error.strerror}. Choose another.") from None
+        return file
+
+    def save_figures(self, folder: PathLike) -> list[Path]:
+        """Write the figures that have data as SVG, and return their paths."""
+        from skilltax.report.printed.figures import write_figures
+
+        return list(write_figures(self.report, expanded(Path(folder))))
+
+    def save_tables(self, folder: PathLike) -> list[Path]:
+        """Write the tables as CSV and LaTeX, and return their paths."""
+        from skilltax.report.printed.tables import write_tables
+
+        return list(write_tables(self.report, expanded(Path(folder))))
 
 
 def report(
-    source: str,
-    control: str | None,
-    columns: Sequence[str],
-    arms: Sequence[str],
-    flags: Mapping[str, object],
-    files: Files,
+    source: PathLike,
     *,
-    markdown: bool,
-    as_json: bool,
-) -> None:
-    """A flag that is not given takes the value that the study's latest sweep had."""
-    given = {name: value for name, value in flags.items() if value is not None}
+    control: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    arms: Mapping[str, str] | None = None,
+    **settings: object,
+) -> ReportResult:
+    """Report on a study or a table of results. Nothing is run or changed.
+
+    Args:
+        source: A study, or a table's path.
+        control: The arm that every other is compared with.
+        columns: A table's own name for each of our columns.
+        arms: A table's own name for each arm that is to be renamed.
+        settings: Any of `interval`, `correction`, `family`, `alpha` and `margin`. The rest are
+            those of the study's latest sweep.
+
+    Raises:
+        InputError: The source cannot be read, or a setting is not valid.
+    """
+    given = {name: value for name, value in settings.items() if value is not None}
     validated(ReportSettings, given, "--")
     with _no_cycle_search():
-        evidence = open_evidence(source, control, name_map(columns), name_map(arms, "--arm"))
-        report = build_report(evidence, stored_settings(evidence, given))
-    for path in _written(report, evidence, files):
-        say(f"Wrote {path}")
-    print_report(report, markdown=markdown, as_json=as_json)
+        evidence = open_evidence(os.fspath(source), control, columns or {}, arms)
+        built = build_report(evidence, stored_settings(evidence, given))
+    return ReportResult(Path(evidence.source).absolute(), built, evidence)
+
+
+def save_report(study: StudyWriter) -> ReportResult:
+    """Write the report on the whole study into it."""
+    evidence = study_evidence(study)
+    if study.folder.is_relative_to(here := Path.cwd()):  # a shared page should show no home folder
+        evidence = evidence.renamed(str(study.folder.relative_to(here)))
+    built = build_report(evidence, stored_settings(evidence, {}))
+    save(built, evidence, study)
+    return ReportResult(study.folder.absolute(), built, evidence)
 
 
 @contextmanager
@@ -60,48 +116,8 @@ def _no_cycle_search() -> Iterator[None]:
             gc.enable()
 
 
-def _written(report: Report, evidence: Evidence, files: Files) -> Iterator[Path]:
-    if files.html:
-        path = expanded(files.html)
-        if path.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"--html {path} must end in .html, so that it replaces no other file.")
-        study = Study(Path(evidence.source)) if evidence.manifest else None
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            save_page(report, evidence, study, path)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
-        yield path
-    if files.figures:
-        from skilltax.report.printed.figures import write_figures
-
-        if not (paths := write_figures(report, expanded(files.figures))):
-            say("No figure has data to show.")
-        yield from paths
-    if files.tables:
-        from skilltax.report.printed.tables import write_tables
-
-        yield from write_tables(report, expanded(files.tables))
-
-
 def stored_settings(evidence: Evidence, given: Mapping[str, object]) -> ReportSettings:
     stored = dict(evidence.manifest.report) if evidence.manifest else {}
     if (stored.get("family") or 0) < len(evidence.questions):
         stored["family"] = None  # the study has outgrown it
     return validated(ReportSettings, {**stored, **given}, "--")
-
-
-def print_report(report: Report, *, markdown: bool = False, as_json: bool = False) -> None:
-    if as_json:
-        print(views.as_json(report))
-    elif markdown:
-        print(views.as_markdown(report), end="")
-    else:
-        views.show(report)
-
-
-def name_map(columns: Sequence[str], flag: str = "--column") -> dict[str, str]:
-    for text in columns:
-        if "=" not in text:
-            raise InputError(f"{flag} {text} must be OURS=THEIRS, as in --column arm=condition.")
-    return dict(text.split("=", 1) for text in columns)

@@ -7,22 +7,22 @@ from itertools import chain
 from pathlib import Path
 
 from skilltax.cli.actions.inquire import investigate, raise_if_stopped
-from skilltax.cli.actions.report import print_report
+from skilltax.cli.actions.report import ReportResult
+from skilltax.cli.actions.result import PathLike, Result, report_progress
 from skilltax.cli.config.building import with_libraries
-from skilltax.cli.config.compose import Composed
+from skilltax.cli.config.compose import PRIMARY, Composer
 from skilltax.cli.config.sweep import Sweep, sweep_of
 from skilltax.experiments.building.build import build
 from skilltax.experiments.lab import Account
 from skilltax.records import Stopped
+from skilltax.records.events import Listener, say
 from skilltax.report.build import build_report
 from skilltax.report.evidence import study_evidence
-from skilltax.report.model import Report
 from skilltax.report.saving import PAGE, save
 from skilltax.report.words import count
 from skilltax.running import preflight, runner
 from skilltax.running.backlog import backlog_of, to_grade
 from skilltax.running.conditions import retire_other_model
-from skilltax.running.progress import say
 from skilltax.running.reuse import take
 from skilltax.running.sweep import expand, manifest_of
 from skilltax.running.trials import Trial
@@ -34,22 +34,42 @@ from skilltax.study.store import Study, StudyWriter, writing
 @dataclass
 class Swept:
     study: Path
-    report: Report | None = None
+    result: ReportResult | None = None
     """None when libraries were only built."""
     summary: runner.Summary | None = None
     account: Account = field(default_factory=Account)
 
-    def raise_if_unfinished(self) -> None:
+    def raise_if_unfinished(self, result: Result) -> None:
         if self.summary:
-            raise_if_unfinished(self.summary, self.study)
-        raise_if_stopped(self.account)
+            raise_if_unfinished(self.summary, self.study, result)
+        raise_if_stopped(self.account, result)
 
 
-def sweep(configs: Sequence[Composed], command: Sequence[str], *, as_json: bool) -> None:
-    swept = run_sweep(replace(sweep_of(configs), evaluate=True), command)
-    assert swept.report
-    print_report(swept.report, as_json=as_json)
-    swept.raise_if_unfinished()
+def run(
+    *overrides: str,
+    config_dir: PathLike | None = None,
+    config_name: str = PRIMARY,
+    on_event: Listener | None = None,
+) -> ReportResult:
+    """Run a sweep, and return its report. Only the trials that the study lacks are run.
+
+    Args:
+        overrides: Hydra overrides, as on the command line.
+        config_dir: More config groups, besides `./conf`.
+        config_name: Another primary config.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: Something stands in the way. No trial was paid for.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
+    with report_progress(on_event):
+        composer = Composer(config_dir, config_name)
+        plan = replace(sweep_of(composer.compose(overrides)), evaluate=True)
+        swept = run_sweep(plan, [*overrides, *composer.flags])
+    assert swept.result
+    swept.raise_if_unfinished(swept.result)
+    return swept.result
 
 
 def run_sweep(plan: Sweep, command: Sequence[str]) -> Swept:
@@ -109,18 +129,21 @@ def _run(plan: Sweep, study: StudyWriter, command: Sequence[str]) -> Swept:
     report = build_report(evidence, plan.report)
     save(report, evidence, study)
     say(f"The report is also a page: {plan.study / PAGE}")
-    return Swept(plan.study, report, summary, account)
+    return Swept(
+        plan.study, ReportResult(plan.study.absolute(), report, evidence), summary, account
+    )
 
 
-def raise_if_unfinished(summary: runner.Summary, study: Path) -> None:
+def raise_if_unfinished(summary: runner.Summary, study: Path, result: Result) -> None:
     tally = summary.tally
     if summary.stopped:
         done = f"{max(tally.done - tally.errors, 0):,} of {count(tally.total, 'trial')}"
-        raise Stopped(f"Stopped with {done} done, and stored in {study}. {summary.stopped}")
+        raise Stopped(f"Stopped with {done} done, and stored in {study}. {summary.stopped}", result)
     if tally.errors:
         raise Stopped(
             f"{count(tally.errors, 'trial')} ended in error. The first: {tally.first_error}\n"
-            "Repeat the same command to resume: it retries only those."
+            "Repeat the same command to resume: it retries only those.",
+            result,
         )
 
 

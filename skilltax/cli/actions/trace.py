@@ -1,14 +1,14 @@
 """The `trace` verb."""
 
 import json
-import sys
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from skilltax.records import InputError, Outcome, Step, Usage
-from skilltax.report.blocks import visible
+from skilltax.cli.actions.result import PathLike, Result
+from skilltax.records import Outcome, Step, Usage
+from skilltax.report.blocks import Block, Lines, visible
 from skilltax.traces.atif import to_atif
 from skilltax.traces.detect import read_transcript
 
@@ -17,21 +17,35 @@ _SHORT_CHARS = 400
 _LABEL_WIDTH = 13
 
 
-def trace(path: Path, *, as_json: bool, atif: bool, full: bool) -> None:
-    if as_json and atif:
-        raise InputError("--json and --atif are two formats. Give one of them.")
+@dataclass(frozen=True, repr=False)
+class TraceResult(Result):
+    format: str
+    outcome: Outcome
+    session: str
+    full: bool
+
+    def _document(self) -> dict[str, Any]:
+        return _document(self.format, self.outcome)
+
+    def outline(self) -> list[Block]:
+        return [Lines(list(_view(self.format, self.outcome, self.full)))]
+
+    def to_atif(self) -> dict[str, Any]:
+        run = self.outcome.trace
+        document = to_atif(run, agent=self.format, version="unknown", session=self.session)
+        document["extra"]["outcome"] = _ending(self.outcome)
+        return document
+
+
+def trace(path: PathLike, *, full: bool = False) -> TraceResult:
+    """Read one transcript of any harness. With `full`, its text is shown uncut.
+
+    Raises:
+        InputError: The file is no transcript that skilltax knows.
+    """
+    path = Path(path)
     form, outcome = read_transcript(path)
-    outcome = _as_recorded(path, outcome)
-    if atif:
-        document = to_atif(outcome.trace, agent=form, version="unknown", session=path.stem)
-        document["extra"]["outcome"] = _ending(outcome)
-        print(json.dumps(document, indent=1))
-    elif as_json:
-        print(json.dumps(_document(form, outcome), indent=1))
-    else:
-        encoding = sys.stdout.encoding or "utf-8"
-        for line in _view(form, outcome, full):
-            print(line.rstrip().encode(encoding, "backslashreplace").decode(encoding))
+    return TraceResult(form, _as_recorded(path, outcome), path.stem, full)
 
 
 def _as_recorded(path: Path, outcome: Outcome) -> Outcome:

@@ -1,17 +1,18 @@
 """The `triggers` verb."""
 
-import json
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from skilltax.benchmarks.evals.triggers import TriggerCases
 from skilltax.benchmarks.selection import Selection, selected
 from skilltax.benchmarks.task_file import TaskFile
+from skilltax.cli.actions.result import PathLike, Result, report_progress
 from skilltax.cli.actions.sweep import raise_if_unfinished
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.parts import Values, section, stack_of
@@ -21,15 +22,16 @@ from skilltax.experiments.triggers import UNSEEN, Observed, Score, Slip, observe
 from skilltax.experiments.ungraded import without_grading
 from skilltax.reading.text import quoted
 from skilltax.records import NO_SKILLS, InputError, TaskSet, limits
+from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
 from skilltax.records.wording import first_few
 from skilltax.report import blocks
+from skilltax.report.blocks import Block
 from skilltax.report.settings import ReportSettings
 from skilltax.report.words import count, is_scripted, level, number
 from skilltax.running import preflight, runner
 from skilltax.running.arms import contrasts_of
 from skilltax.running.backlog import backlog_of
-from skilltax.running.progress import say
 from skilltax.study.artifacts import save_arm
 from skilltax.study.store import Study, study_path, writing
 
@@ -49,7 +51,49 @@ class _Keys:
     study: Text | None = None
 
 
-def triggers(library: str, overrides: Sequence[str], *, skill: str | None, as_json: bool) -> None:
+@dataclass(frozen=True, repr=False)
+class TriggersResult(Result):
+    stack: str
+    models: list[str]
+    library: str
+    skills: list[Score]
+    cases: Sequence[Observed]
+    left_out: dict[str, str]
+    trials: int
+    ran: int
+    warnings: list[str]
+    title: str
+    cautions: list[str]
+
+    def _document(self) -> dict[str, Any]:
+        document = asdict(self) | {"warnings": [*self.warnings, *self.cautions]}
+        del document["title"], document["cautions"]
+        return document
+
+    def outline(self) -> Iterator[Block]:
+        return _outline(self.title, self.skills, self.cautions)
+
+
+def triggers(
+    library: PathLike, *overrides: str, skill: str | None = None, on_event: Listener | None = None
+) -> TriggersResult:
+    """Test whether each skill loads when it should, and only then.
+
+    Args:
+        library: A skill, or a folder of skills.
+        overrides: Hydra overrides, such as the stack and the seeds.
+        skill: Whose cases `benchmark.path` holds, or the one skill to test.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: There are no cases, or the stack never chooses a skill.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
+    with report_progress(on_event):
+        return _test_triggers(os.fspath(library), overrides, skill)
+
+
+def _test_triggers(library: str, overrides: Sequence[str], skill: str | None) -> TriggersResult:
     values, keys, name = _configured(library, overrides)
     settings = validated(ReportSettings, section(values, "report"), "report.")
     folder, cases = study_path(keys.study or "default"), _cases(library, values, skill)
@@ -77,26 +121,16 @@ def triggers(library: str, overrides: Sequence[str], *, skill: str | None, as_js
     skills = dict.fromkeys(each.name for each in arm.skills)
     scores = [score(each, observed, settings.alpha) for each in skills]
     cautions = list(_cautions(observed, scores, cases, models))
-    if as_json:
-        document = {
-            "stack": stack.name,
-            "models": models,
-            "library": arm.name,
-            "skills": list(map(asdict, scores)),
-            "cases": list(map(asdict, observed)),
-            "left_out": dict(cases.left_out),
-            "trials": backlog.total,
-            "ran": summary.tally.finished,
-            "warnings": [*warnings, *cautions],
-        }
-        print(json.dumps(document, indent=1))
-    else:
-        title = (
-            f"{arm.name} on {', '.join([stack.name, *models])}: {count(len(observed), 'case')}, "
-            f"{count(len(keys.seed), 'seed')}. Intervals are {level(settings)}."
-        )
-        blocks.show(_outline(title, scores, cautions))
-    raise_if_unfinished(summary, folder)
+    title = (
+        f"{arm.name} on {', '.join([stack.name, *models])}: {count(len(observed), 'case')}, "
+        f"{count(len(keys.seed), 'seed')}. Intervals are {level(settings)}."
+    )
+    found = stack.name, models, arm.name, scores, observed, dict(cases.left_out)
+    result = TriggersResult(
+        *found, backlog.total, summary.tally.finished, warnings, title, cautions
+    )
+    raise_if_unfinished(summary, folder, result)
+    return result
 
 
 def _configured(library: str, overrides: Sequence[str]) -> tuple[Values, _Keys, str]:

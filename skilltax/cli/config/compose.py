@@ -7,6 +7,7 @@ for each choice of groups, and the plain axes become lists in it.
 import copy
 import itertools
 import json
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ from skilltax.records.places import shipped
 
 PLAIN_AXES = ("library", "control", "exposure", "search", "seed", "reuse")
 MOST_CONFIGS = 1000
+PRIMARY = "skilltax"
 
 BUILDER, CREATOR = "builder", "creator"
 
@@ -74,7 +76,15 @@ _Expanded = tuple[DictConfig, dict[str, Any], list[str]]
 
 
 class Composer:
-    def __init__(self, config_dir: Path | None = None, config_name: str = "skilltax") -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, config_name: str = PRIMARY
+    ) -> None:
+        config_dir = None if folder is None else Path(folder)
+        self.flags = [
+            *(["--config-dir", str(config_dir)] if config_dir else []),
+            *(["--config-name", config_name] if config_name != PRIMARY else []),
+        ]
+        """What a command needs, besides the overrides, to compose the same."""
         if config_dir is not None and not config_dir.is_dir():
             raise InputError(f"--config-dir {config_dir} is not a folder. Check the path.")
         version.setbase("1.3")

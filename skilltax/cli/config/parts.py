@@ -14,8 +14,8 @@ from skilltax.cli.config.validate import TARGET, instantiate, validated
 from skilltax.harnesses.model_harness import calls_model
 from skilltax.harnesses.plugins import foreign_source
 from skilltax.records import NO_SKILLS, File, InputError, TaskSet, suggest
+from skilltax.records.events import say
 from skilltax.running.grading import JUDGE, Grading
-from skilltax.running.progress import say
 from skilltax.running.trials import Stack, renaming_keys
 
 Values = Mapping[str, Any]

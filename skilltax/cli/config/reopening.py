@@ -5,10 +5,10 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
+from skilltax.cli.config.changeable_keys import RUNNING_KEYS
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.parts import Values, stack_of, tasks_of
 from skilltax.cli.config.searching import search_as_run
-from skilltax.cli.verbs.options import RUNNING_KEYS
 from skilltax.experiments.lab import Case
 from skilltax.records import Arm, Exposure, InputError, Task, TaskSet
 from skilltax.running.conditions import CHANGED, outdated

@@ -9,7 +9,7 @@ from skilltax.harnesses.api import ApiHarness
 from skilltax.harnesses.command import CommandHarness
 from skilltax.harnesses.model_harness import CONNECTION_KEYS, ModelHarness
 from skilltax.proxy.login import VENDORS, same_server
-from skilltax.running.progress import say
+from skilltax.records.events import say
 
 Node = Mapping[str, Any]
 """The keys of one stack."""

@@ -1,5 +1,6 @@
 """The study that a verb's STUDY names."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from skilltax.study.manifest import MANIFEST
 from skilltax.study.store import is_study
 
 
-def named_study(source: str) -> Path:
-    """As `report` finds it, for a verb that cannot work on a table."""
+def named_study(study: str | os.PathLike[str]) -> Path:
+    """Resolve a study's name or path. Raise `InputError` for a table."""
+    source = os.fspath(study)
     path = expanded(source)
     if path.name in (MANIFEST, "trials.parquet") and is_study(path.parent):
         return path.parent

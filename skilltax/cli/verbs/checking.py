@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
+import skilltax
+from skilltax.cli.config.changeable_keys import GRADING_KEYS
+from skilltax.cli.output import show
 from skilltax.cli.verbs.options import (
-    GRADING_KEYS,
     PATH,
     json_option,
     overrides_argument,
@@ -35,7 +37,7 @@ from skilltax.cli.verbs.options import (
 )
 @click.option("--labels", type=PATH, metavar="SHEET", help="Read that sheet, filled in.")
 @json_option
-def recode(study: str, overrides: Sequence[str], **options: Any) -> None:
+def recode(study: str, overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Check explain's mechanisms against a blinded second coder.
 
     The second coder is a model, or a person who fills in a sheet.
@@ -45,9 +47,7 @@ def recode(study: str, overrides: Sequence[str], **options: Any) -> None:
       skilltax recode mine --export sheet.csv
       skilltax recode mine --labels sheet.csv
     """
-    from skilltax.cli.actions.recode import recode
-
-    recode(study, overrides, **options)
+    show(lambda: skilltax.recode(study, *overrides, **options), as_json)
 
 
 @click.group(invoke_without_command=True)
@@ -74,9 +74,7 @@ def answers(table: Path, as_json: bool) -> None:
     \b
       skilltax grade answers answers.csv
     """
-    from skilltax.cli.actions.grade.answers import grade_answers
-
-    grade_answers(table, as_json=as_json)
+    show(lambda: skilltax.grade_answers(table), as_json)
 
 
 @grade.command()
@@ -96,27 +94,22 @@ def workbooks(
     \b
       skilltax grade workbooks ./verified_400 ./my-outputs
     """
-    from skilltax.cli.actions.grade.workbooks import grade_workbooks
-
-    grade_workbooks(
-        dataset, outputs, resave=resave, libreoffice=not no_libreoffice, as_json=as_json
-    )
+    options = {"resave": resave, "libreoffice": not no_libreoffice}
+    show(lambda: skilltax.grade_workbooks(dataset, outputs, **options), as_json)
 
 
 @click.command()
 @study_argument()
 @overrides_argument(*GRADING_KEYS)
 @json_option
-def regrade(study: str, overrides: Sequence[str], as_json: bool) -> None:
+def regrade(study: str, overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Grade a study's stored outputs again. No agent runs.
 
     \b
       skilltax regrade mine
       skilltax regrade mine benchmark.path=moved/tasks.yaml judge=codex
     """
-    from skilltax.cli.actions.regrade import regrade
-
-    regrade(study, overrides, as_json=as_json)
+    show(lambda: skilltax.regrade(study, *overrides, **options), as_json)
 
 
 VERBS = (regrade, grade, recode)

@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+import skilltax
 from skilltax.cli.completion import files
+from skilltax.cli.output import parse_name_map, show
 from skilltax.cli.verbs.options import (
     PATH,
     complete_study,
@@ -38,7 +40,7 @@ def _complete_path(context: click.Context, parameter: click.Parameter, typed: st
 @click.option("--column", multiple=True, metavar="OURS=THEIRS", help="Map a table's column.")
 @click.option("--grades", type=PATH, metavar="TABLE", help="Results for ungraded transcripts.")
 @json_option
-def import_(paths: Sequence[str], **options: Any) -> None:
+def import_(paths: Sequence[str], column: Sequence[str], as_json: bool, **options: Any) -> None:
     """Make a study of runs from another tool, and report on it.
 
     A PATH is a Harbor job, an Inspect log, skill-creator's results, ATIF files, a folder of
@@ -47,23 +49,19 @@ def import_(paths: Sequence[str], **options: Any) -> None:
     \b
       skilltax import none=jobs/bare my-skill=jobs/treated --study mine
     """
-    from skilltax.cli.actions.import_ import import_paths
-
-    import_paths(paths, **options)
+    show(lambda: skilltax.import_runs(*paths, columns=parse_name_map(column), **options), as_json)
 
 
 @click.command()
 @study_argument("source")
 @click.option("--out", required=True, type=PATH, help="The file, or for ATIF the folder.")
-@click.option("--format", "kind", type=_FORMATS, help="By default, what the suffix says.")
+@click.option("--format", type=_FORMATS, help="By default, what the suffix says.")
 @click.option("--stack", metavar="NAME", help="Only this stack.")
 @click.option("--benchmark", metavar="NAME", help="Only this benchmark.")
-@click.option(
-    "--arm", "--treatment", "treatment", metavar="ARM", help="Only this arm and its control."
-)
+@click.option("--arm", "--treatment", "arm", metavar="ARM", help="Only this arm and its control.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @json_option
-def export(source: str, **options: Any) -> None:
+def export(source: str, as_json: bool, **options: Any) -> None:
     """Write a study's trials as a table, ATIF or benchmark.json.
 
     \b
@@ -71,9 +69,7 @@ def export(source: str, **options: Any) -> None:
       skilltax export mine --out traces --format atif
       skilltax export mine --out benchmark.json --arm my-skill
     """
-    from skilltax.cli.actions.export import export_study
-
-    export_study(source, **options)
+    show(lambda: skilltax.export(source, **options), as_json)
 
 
 VERBS = (import_, export)

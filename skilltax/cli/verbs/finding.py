@@ -1,19 +1,23 @@
 """The verbs that find out what broke."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+import skilltax
+from skilltax.cli.config.changeable_keys import RUNNING_KEYS
+from skilltax.cli.output import show
 from skilltax.cli.verbs.options import (
     PATH,
-    RUNNING_KEYS,
     arms_option,
     json_option,
     overrides_argument,
     study_argument,
 )
+from skilltax.records.errors import InputError
 
 
 @click.command()
@@ -28,16 +32,14 @@ from skilltax.cli.verbs.options import (
 @click.option("--seed", type=int, help="By default, a pair that regressed if there is one.")
 @click.option("--full", is_flag=True, help="Show every message and result, uncut.")
 @json_option
-def diff(study: str, task: str, **options: Any) -> None:
+def diff(study: str, task: str, as_json: bool, **options: Any) -> None:
     """Show a task's two runs side by side, and where they part.
 
     \b
       skilltax diff mine stock-lamps --arm skills
       skilltax diff mine stock-lamps --arm skills --seed 1 --full
     """
-    from skilltax.cli.actions.diff import diff
-
-    diff(study, task, **options)
+    show(lambda: skilltax.diff(study, task, **options), as_json)
 
 
 def _on_a_study(verb: Callable[..., None]) -> click.Command:
@@ -54,7 +56,7 @@ def _on_a_study(verb: Callable[..., None]) -> click.Command:
 
 @_on_a_study
 @click.option("--gains", is_flag=True, help="Confirm gains too.")
-def confirm(study: str, overrides: Sequence[str], **options: Any) -> None:
+def confirm(study: str, overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Rerun the tasks that broke, to tell real regressions from chance.
 
     Each takes 6 to 16 fresh trials.
@@ -63,14 +65,12 @@ def confirm(study: str, overrides: Sequence[str], **options: Any) -> None:
       skilltax confirm mine --dry-run
       skilltax confirm mine budget.usd=5
     """
-    from skilltax.cli.actions.inquire import confirm
-
-    confirm(study, overrides, **options)
+    show(lambda: skilltax.confirm(study, *overrides, **options), as_json)
 
 
 @_on_a_study
 @click.option("--gains", is_flag=True, help="Also find the skills that each gain needs.")
-def blame(study: str, overrides: Sequence[str], **options: Any) -> None:
+def blame(study: str, overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Name the skills behind each confirmed regression.
 
     It confirms first, then reruns each task with parts of the library.
@@ -78,14 +78,12 @@ def blame(study: str, overrides: Sequence[str], **options: Any) -> None:
     \b
       skilltax blame mine budget.usd=5
     """
-    from skilltax.cli.actions.inquire import blame
-
-    blame(study, overrides, **options)
+    show(lambda: skilltax.blame(study, *overrides, **options), as_json)
 
 
 @_on_a_study
 @click.option("--out", type=PATH, required=True, help="A new folder for the pruned library.")
-def prune(study: str, overrides: Sequence[str], **options: Any) -> None:
+def prune(study: str, overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Write the library without its harmful skills, and measure it.
 
     It confirms and blames first. Your own library is left as it is.
@@ -93,9 +91,7 @@ def prune(study: str, overrides: Sequence[str], **options: Any) -> None:
     \b
       skilltax prune mine --out ./pruned
     """
-    from skilltax.cli.actions.prune import prune
-
-    prune(study, overrides, **options)
+    show(lambda: skilltax.prune(study, *overrides, **options), as_json)
 
 
 @click.command()
@@ -103,7 +99,7 @@ def prune(study: str, overrides: Sequence[str], **options: Any) -> None:
 @overrides_argument("benchmark", "data", metavar="[benchmark.path=PATH]")
 @arms_option
 @json_option
-def explain(study: str, overrides: Sequence[str], arms: Sequence[str], as_json: bool) -> None:
+def explain(study: str, overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Say why each regression happened, from its traces. No agent runs.
 
     This is a reading of the traces. `blame` finds the skill by experiment.
@@ -111,9 +107,7 @@ def explain(study: str, overrides: Sequence[str], arms: Sequence[str], as_json: 
     \b
       skilltax explain mine
     """
-    from skilltax.cli.actions.explain import explain
-
-    explain(study, overrides, arms, as_json=as_json)
+    show(lambda: skilltax.explain(study, *overrides, **options), as_json)
 
 
 @click.command()
@@ -128,9 +122,12 @@ def trace(path: Path, full: bool, atif: bool, as_json: bool) -> None:
       skilltax trace session.jsonl
       skilltax trace session.jsonl --atif > trajectory.json
     """
-    from skilltax.cli.actions.trace import trace
-
-    trace(path, as_json=as_json, atif=atif, full=full)
+    if as_json and atif:
+        raise InputError("--json and --atif are two formats. Give one of them.")
+    if atif:
+        print(json.dumps(skilltax.trace(path).to_atif(), indent=1))
+    else:
+        show(lambda: skilltax.trace(path, full=full), as_json)
 
 
 VERBS = (confirm, blame, prune, explain, diff, trace)

@@ -10,10 +10,6 @@ from skilltax.cli.completion.files import studies
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
 
-GRADING_KEYS = ("benchmark", "data", "grader", "judge", "sandbox", "executor", "budget", "provider")
-RUNNING_KEYS = (*GRADING_KEYS, "stack", "search_backend", "retry")
-"""The top-level keys that may change when a stored study is graded again, or run further."""
-
 PATH = click.Path(path_type=Path, readable=False)
 PATH_TEXT = click.Path(readable=False)
 """Both complete as paths and check nothing, because the verb has the better message."""

@@ -1,20 +1,20 @@
 """The verbs that come before a sweep."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import click
 
+import skilltax
+from skilltax.cli.output import BAD_INPUT, FAILED, PASSED, show
 from skilltax.cli.verbs.options import (
     PATH,
     config_options,
     json_option,
     overrides_argument,
 )
-from skilltax.records.errors import InputError
 
 
 @click.command()
@@ -55,45 +55,28 @@ def lint(library: Path, strict: bool, as_json: bool) -> int:
     \b
       skilltax lint ./skills --strict
     """
-    from skilltax.cli.actions.lint import lint
-
-    return lint(library, strict=strict, as_json=as_json)
-
-
-def _a_number(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
-    if value is not None and (not math.isfinite(value) or value == 0):
-        raise click.BadParameter("give a number other than 0.")
-    return value
+    result = show(lambda: skilltax.lint(library), as_json)
+    return FAILED if strict and not result.ok else PASSED
 
 
 @click.command()
 @overrides_argument()
 @click.option(
     "--lift",
-    type=click.FloatRange(-100, 100),
-    callback=_a_number,
+    type=float,
     metavar="POINTS",
     help="A change in pass rate that you want to be able to see.",
 )
 @click.option(
     "--effect-size",
-    type=click.FloatRange(-100, 100),
-    callback=_a_number,
+    type=float,
     metavar="D",
     help="The same for a score, as a paired d.",
 )
 @click.option("--build", is_flag=True, help="Plan `build`, with its usual creators.")
 @config_options
 @json_option
-def plan(
-    overrides: Sequence[str],
-    lift: float | None,
-    effect_size: float | None,
-    build: bool,
-    config_dir: Path | None,
-    config_name: str,
-    as_json: bool,
-) -> None:
+def plan(overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Count, price and size a sweep. Nothing is spent.
 
     It takes the same overrides as the sweep.
@@ -102,20 +85,7 @@ def plan(
       skilltax plan +sweep=mine stack=claude-code --lift 10
       skilltax plan +sweep=paper benchmark=spreadsheetbench benchmark.path=./verified_400
     """
-    from skilltax.cli.actions.plan.build import plan_of
-    from skilltax.cli.actions.plan.size import size_without_data
-    from skilltax.cli.actions.plan.view import print_plan
-    from skilltax.cli.config.compose import Composer
-
-    composer = Composer(config_dir, config_name)
-    configs = composer.compose_build(overrides) if build else composer.compose(overrides)
-    try:
-        planned = plan_of(configs, lift, effect_size)
-    except InputError as error:
-        if size := size_without_data(configs):
-            raise InputError(f"{error}\n{size}") from None
-        raise
-    print_plan(planned, as_json=as_json)
+    show(lambda: skilltax.plan(*overrides, **options), as_json)
 
 
 def _complete_stack(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
@@ -135,9 +105,7 @@ def init(folder: Path, as_json: bool) -> None:
     \b
       skilltax init my-study
     """
-    from skilltax.cli.actions.init import scaffold
-
-    scaffold(folder, as_json=as_json)
+    show(lambda: skilltax.init(folder), as_json)
 
 
 @click.command()
@@ -151,9 +119,8 @@ def doctor(stacks: Sequence[str], install: bool, as_json: bool) -> int:
       skilltax doctor
       skilltax doctor --install claude-code
     """
-    from skilltax.cli.actions.doctor import doctor
-
-    return doctor(stacks, install=install, as_json=as_json)
+    result = show(lambda: skilltax.doctor(*stacks, install=install), as_json)
+    return PASSED if result.ok else BAD_INPUT
 
 
 VERBS = (init, doctor, lint, plan, completion)

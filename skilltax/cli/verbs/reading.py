@@ -6,12 +6,15 @@ from typing import Any
 
 import click
 
+import skilltax
+from skilltax.cli.output import GATE_CODES, parse_name_map, show
 from skilltax.cli.verbs.options import (
     PATH,
     complete_source,
     json_option,
     overrides_argument,
 )
+from skilltax.records.events import say
 
 
 @click.command()
@@ -33,17 +36,8 @@ def compare(
       skilltax compare models           the two stacks of one study or table
       skilltax compare models OLD NEW   two of its stacks, or two of its arms
     """
-    from skilltax.cli.actions.report import name_map
-    from skilltax.report import blocks
-    from skilltax.report.compare import sources, views
-
-    changes = sources.compare(sides, control, name_map(column))
-    if as_json:
-        print(views.as_json(changes))
-    elif markdown:
-        print(blocks.markdown(list(views.outline(changes))), end="")
-    else:
-        blocks.show(list(views.outline(changes)))
+    columns = parse_name_map(column)
+    show(lambda: skilltax.compare(*sides, control=control, columns=columns), as_json, markdown)
 
 
 @click.command()
@@ -63,7 +57,6 @@ def compare(
 @json_option
 def report(
     source: str,
-    control: str | None,
     column: Sequence[str],
     arm: Sequence[str],
     markdown: bool,
@@ -71,7 +64,7 @@ def report(
     figures: Path | None,
     tables: Path | None,
     as_json: bool,
-    **flags: object,
+    **options: Any,
 ) -> None:
     """Report on a study or a table of results.
 
@@ -81,10 +74,16 @@ def report(
       skilltax report mine
       skilltax report results.csv --column task=id --control baseline
     """
-    from skilltax.cli.actions.report import Files, report
-
-    files = Files(html, figures, tables)
-    report(source, control, column, arm, flags, files, markdown=markdown, as_json=as_json)
+    columns, arms = parse_name_map(column), parse_name_map(arm, "--arm")
+    result = skilltax.report(source, columns=columns, arms=arms, **options)
+    written = [result.save_html(html)] if html else []
+    if figures:
+        written += (paths := result.save_figures(figures))
+        if not paths:
+            say("No figure has data to show.")
+    for path in (*written, *(result.save_tables(tables) if tables else ())):
+        say(f"Wrote {path}")
+    show(lambda: result, as_json, markdown)
 
 
 @click.command()
@@ -95,7 +94,15 @@ def report(
 @click.option("--junit", "junit_path", type=PATH, help="Write JUnit XML to this file.")
 @click.option("--summary", "summary_path", type=PATH, help="Append Markdown to this file.")
 @json_option
-def gate(source: str, overrides: Sequence[str], **options: Any) -> int:
+def gate(
+    source: str,
+    overrides: Sequence[str],
+    control: str | None,
+    column: Sequence[str],
+    junit_path: Path | None,
+    summary_path: Path | None,
+    as_json: bool,
+) -> int:
     """Pass or fail a study by its rules, for CI.
 
     Exit 0 if all pass, 1 if one fails, and 4 on too little evidence. The rules are margin,
@@ -105,9 +112,12 @@ def gate(source: str, overrides: Sequence[str], **options: Any) -> int:
       skilltax gate mine
       skilltax gate mine gate.margin=3 gate.token_ratio=1.5 --junit gate.xml
     """
-    from skilltax.cli.actions.gate import gate
-
-    return gate(source, overrides, **options)
+    result = skilltax.gate(source, *overrides, control=control, columns=parse_name_map(column))
+    if junit_path:
+        result.save_junit(junit_path)
+    if summary_path:
+        result.append_summary(summary_path)
+    return GATE_CODES[show(lambda: result, as_json).verdict]
 
 
 VERBS = (report, gate, compare)

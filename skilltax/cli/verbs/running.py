@@ -3,11 +3,12 @@
 import atexit
 import gc
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
 
+import skilltax
+from skilltax.cli.output import GATE_CODES, PASSED, show
 from skilltax.cli.verbs.options import (
     PATH,
     PATH_TEXT,
@@ -39,7 +40,7 @@ from skilltax.cli.verbs.options import (
     "--gate", is_flag=True, help="Exit 1 on retire or fewer completed, 4 on too little evidence."
 )
 @json_option
-def audit(skill: str, overrides: Sequence[str], **options: Any) -> int:
+def audit(skill: str, overrides: Sequence[str], gate: bool, as_json: bool, **options: Any) -> int:
     """Show how a skill changes behaviour: keep, refine or retire it.
 
     SKILL is a skill's folder, or with --study its name.
@@ -48,18 +49,15 @@ def audit(skill: str, overrides: Sequence[str], **options: Any) -> int:
       skilltax audit ./my-skill stack=claude-code benchmark.path=probes.yaml
       skilltax audit my-skill --study mine
     """
-    from skilltax.cli.actions.audit import audit
-
-    return audit(skill, overrides, **options)
+    result = show(lambda: skilltax.audit(skill, *overrides, **options), as_json)
+    return GATE_CODES[result.gate] if gate else PASSED
 
 
 @click.command()
 @overrides_argument()
 @config_options
 @json_option
-def build(
-    overrides: Sequence[str], config_dir: Path | None, config_name: str, as_json: bool
-) -> None:
+def build(overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Turn a stack's failures into skills, and test them on unseen tasks.
 
     \b
@@ -69,11 +67,7 @@ def build(
     creator= is measured, single-pass and consolidating unless you choose.
     `skilltax plan --build` states the cost first.
     """
-    from skilltax.cli.actions.build import build
-    from skilltax.cli.config.compose import Composer
-
-    configs = Composer(config_dir, config_name).compose_build(overrides)
-    build(configs, click.get_current_context().obj, as_json=as_json)
+    show(lambda: skilltax.build(*overrides, **options), as_json)
 
 
 @click.command()
@@ -81,7 +75,7 @@ def build(
 @overrides_argument()
 @click.option("--skill", metavar="NAME", help="Whose cases these are, or only this skill's.")
 @json_option
-def triggers(library: str, overrides: Sequence[str], **options: Any) -> None:
+def triggers(library: str, overrides: Sequence[str], as_json: bool, **options: Any) -> None:
     """Test whether each skill loads when it should, and only then.
 
     LIBRARY is a skill, or a folder of skills. The cases are the skills' own, or those in
@@ -91,9 +85,7 @@ def triggers(library: str, overrides: Sequence[str], **options: Any) -> None:
       skilltax triggers ./skills stack=claude-code 'seed=range(3)'
       skilltax triggers ./skills stack=codex benchmark.path=queries.json --skill tides
     """
-    from skilltax.cli.actions.triggers import triggers
-
-    triggers(library, overrides, **options)
+    show(lambda: skilltax.triggers(library, *overrides, **options), as_json)
 
 
 @click.command()
@@ -103,12 +95,7 @@ def triggers(library: str, overrides: Sequence[str], **options: Any) -> None:
 @config_options
 @json_option
 def run(
-    overrides: Sequence[str],
-    cfg: str | None,
-    resolve: bool,
-    config_dir: Path | None,
-    config_name: str,
-    as_json: bool,
+    overrides: Sequence[str], cfg: str | None, resolve: bool, as_json: bool, **options: Any
 ) -> None:
     """Run a sweep and print its report (the default verb).
 
@@ -121,15 +108,13 @@ def run(
           library=./skills exposure=full,placebo seed=0,1 study=mine
     """
     _collect_less()
-    from skilltax.cli.config.compose import Composer
-
-    composer = Composer(config_dir, config_name)
     if cfg:
-        click.echo(composer.show(overrides, cfg, resolve=resolve, as_json=as_json), nl=False)
-        return
-    from skilltax.cli.actions.sweep import sweep
+        from skilltax.cli.config.compose import Composer
 
-    sweep(composer.compose(overrides), click.get_current_context().obj, as_json=as_json)
+        composer = Composer(options["config_dir"], options["config_name"])
+        click.echo(composer.show(overrides, cfg, resolve=resolve, as_json=as_json), nl=False)
+    else:
+        show(lambda: skilltax.run(*overrides, **options), as_json)
 
 
 def _collect_less() -> None:

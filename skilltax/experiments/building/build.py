@@ -19,8 +19,8 @@ from skilltax.experiments.ungraded import UNGRADED, also_ungraded
 from skilltax.records import NO_SKILLS, Arm, File, Stopped, Task
 from skilltax.records.built import marks_of
 from skilltax.records.content import write_files
+from skilltax.records.events import say
 from skilltax.report.words import count as counted
-from skilltax.running.progress import say
 from skilltax.running.runner import Rules
 from skilltax.running.trials import Stack, Trial
 from skilltax.skills import provenance as kept

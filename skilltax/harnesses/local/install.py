@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from skilltax.harnesses.local.source import FILES, WEIGHTS, Source, disk_error, download_error
+from skilltax.records.events import has_listener, say
 from skilltax.records.places import cache_folder
 
 
@@ -29,7 +30,7 @@ def install(source: Source) -> Path:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            _say(f"Waiting for another process to set up {source.name}.")
+            say(f"Waiting for another process to set up {source.name}.")
             lock.acquire()
         try:
             if not target.is_dir():
@@ -47,11 +48,11 @@ def _build(source: Source, target: Path) -> None:
     downloads, draft = target.with_suffix(".download"), target.with_suffix(".part")
     raw = source.folder or downloads
     if not source.folder:
-        _say(f"Downloading {source.name} to {target.parent}. This happens once.")
+        say(f"Downloading {source.name} to {target.parent}. This happens once.")
         _download(source, (name for name in FILES if name != WEIGHTS), downloads)
         read_config(raw, source.name)  # Refuse a model before its weights are fetched.
         _download(source, [WEIGHTS], downloads)
-    _say(f"Converting {source.name} to int8.")
+    say(f"Converting {source.name} to int8.")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     convert(raw, draft, source.name)
@@ -81,7 +82,7 @@ def _progress_bar(shown: bool) -> Any:
     """The hub's own bar on a terminal; elsewhere, a line for each fifth of the bytes."""
     from huggingface_hub.utils.tqdm import tqdm
 
-    terminal = sys.stderr.isatty()
+    terminal = has_listener() and sys.stderr.isatty()
 
     class Bar(tqdm):
         fifths = 0
@@ -101,10 +102,6 @@ def _progress_bar(shown: bool) -> Any:
         def report(self) -> None:
             if shown and not terminal and self.total and 5 * self.n // self.total > self.fifths:
                 self.fifths = 5 * self.n // self.total
-                _say(f"Downloaded {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB.")
+                say(f"Downloaded {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB.")
 
     return Bar
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)

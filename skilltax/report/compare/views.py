@@ -1,9 +1,9 @@
 """A comparison of two lifts in words, as blocks and as JSON."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from skilltax.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
 from skilltax.report.compare.model import LIBRARY, Changes, Pair, Part, Redundancy, Standing
@@ -23,14 +23,14 @@ from skilltax.stats.pairs import MIN_TASKS
 _LISTED = 15
 
 
-def as_json(changes: Changes) -> str:
+def document(changes: Changes) -> dict[str, Any]:
     comparisons = [
         {"verdict": pair.verdict, "credit": pair.credit, "moved": pair.named("moved")}
         | {"unknown": pair.named("unknown")}
         | asdict(pair)
         for pair in changes.comparisons
     ]
-    document = {
+    return {
         "summary": summary(changes),
         "before": changes.before,
         "after": changes.after,
@@ -39,7 +39,6 @@ def as_json(changes: Changes) -> str:
         "comparisons": comparisons,
         "warnings": changes.warnings,
     }
-    return json.dumps(document, indent=1, allow_nan=False)
 
 
 def summary(changes: Changes) -> str:

@@ -1,9 +1,9 @@
 """`grade answers`."""
 
-import json
 from pathlib import Path
 
 from skilltax.cli.actions.grade import summary
+from skilltax.cli.actions.result import PathLike
 from skilltax.graders.officeqa.grader import OfficeQaGrader, grade_answer
 from skilltax.reading.table import Table, read_table
 from skilltax.reading.values import numbers
@@ -12,8 +12,13 @@ from skilltax.records import InputError, suggest
 _COLUMNS = ("truth", "prediction", "tolerance")
 
 
-def grade_answers(path: Path, *, as_json: bool) -> None:
-    table = read_table(path, _COLUMNS)
+def grade_answers(path: PathLike) -> summary.GradeResult:
+    """Grade a table of `truth` and `prediction` by OfficeQA's rules, and as a careful reader would.
+
+    Raises:
+        InputError: The table cannot be read, or lacks one of those columns.
+    """
+    table = read_table(Path(path), _COLUMNS)
     for name in _COLUMNS[:2]:
         if name not in table.columns:
             raise InputError(
@@ -27,11 +32,10 @@ def grade_answers(path: Path, *, as_json: bool) -> None:
         for index, (truth, prediction, tolerance) in enumerate(rows)
     }
     verdicts = OfficeQaGrader.verdicts
-    if as_json:
-        graded = [summary.row(grade, verdicts) for grade in grades.values()]
-        print(json.dumps({"rows": graded, "totals": summary.totals(grades, verdicts)}, indent=1))
-    else:
-        summary.show(*summary.differences(grades, verdicts), *summary.rates(grades, verdicts))
+    graded = [summary.row(grade, verdicts) for grade in grades.values()]
+    lines = [*summary.differences(grades, verdicts), *summary.rates(grades, verdicts)]
+    document = {"rows": graded, "totals": summary.totals(grades, verdicts)}
+    return summary.GradeResult(grades, document, lines)
 
 
 def _tolerances(table: Table) -> list[float]:

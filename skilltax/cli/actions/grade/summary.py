@@ -1,16 +1,32 @@
-"""What both `grade` commands print."""
+"""The result of both `grade` commands."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from skilltax.cli.actions.result import Result
 from skilltax.records import Grade
-from skilltax.report.blocks import visible
+from skilltax.report.blocks import Block, Lines
 
 Verdicts = tuple[str, str]
 """The names of `Grade.raw` and `Grade.passed`."""
 
 _WORDS = {True: "passes", False: "fails", None: "unknown"}
+
+
+@dataclass(frozen=True, repr=False)
+class GradeResult(Result):
+    grades: dict[str, Grade]
+    """By row or by task."""
+    document: dict[str, Any]
+    lines: list[str]
+
+    def _document(self) -> dict[str, Any]:
+        return self.document
+
+    def outline(self) -> list[Block]:
+        return [Lines(self.lines)]
 
 
 def row(grade: Grade, verdicts: Verdicts) -> dict[str, Any]:
@@ -47,9 +63,3 @@ def rates(grades: Mapping[str, Grade], verdicts: Verdicts) -> Iterator[str]:
         yield f"{name}: {passed:,} of {known:,} pass{share}{apart}"
     if kinds := totals(grades, verdicts)["artifacts"]:
         yield f"Grader artifacts: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items())}"
-
-
-def show(*lines: str) -> None:
-    """Control characters, which may come from a graded file, are printed as escapes."""
-    for line in lines:
-        print(visible(line))

@@ -1,6 +1,5 @@
 """`grade workbooks`."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from pathlib import Path
 from skilltax.benchmarks.spreadsheetbench import SpreadsheetBench, fault_of, task_of
 from skilltax.benchmarks.spreadsheetbench_files import Entry
 from skilltax.cli.actions.grade import summary
+from skilltax.cli.actions.result import PathLike
 from skilltax.graders.workbook.grader import WorkbookGrader
 from skilltax.reading.text import read_bytes
 from skilltax.records import File, Grade, InputError, Outcome
@@ -20,8 +20,20 @@ _EXAMPLES = 3
 
 
 def grade_workbooks(
-    source: Path, folder: Path, *, resave: bool, libreoffice: bool, as_json: bool
-) -> None:
+    source: PathLike, folder: PathLike, *, resave: bool = False, libreoffice: bool = True
+) -> summary.GradeResult:
+    """Grade workbooks by their stored values, and recalculated.
+
+    Args:
+        source: A folder or an archive that is laid out like SpreadsheetBench.
+        folder: The workbooks to grade, named by their tasks.
+        resave: Whether to take the stored values after LibreOffice has saved each again.
+        libreoffice: Whether LibreOffice may settle what the other engines cannot.
+
+    Raises:
+        InputError: The dataset cannot be read, or no workbook matches a task.
+    """
+    folder = Path(folder)
     if resave and not libreoffice:
         raise InputError("--resave needs LibreOffice. Drop it, or drop --no-libreoffice.")
     saved = _workbooks_in(folder)
@@ -46,28 +58,26 @@ def grade_workbooks(
     used = {path for found in outputs.values() for path in found.values()}
     unused = sorted(path.name for paths in saved.values() for path in paths if path not in used)
 
-    if as_json:
-        document = {
-            "tasks": [{"task": name, **summary.row(g, _VERDICTS)} for name, g in grades.items()],
-            "faults": [{"task": name, "reason": reason} for name, reason in faults.items()],
-            "unused_files": unused,
-            "totals": summary.totals(grades, _VERDICTS)
-            | {"missing_outputs": len(missing), "faults": len(faults)},
-        }
-        print(json.dumps(document, indent=1))
-        return
+    document = {
+        "tasks": [{"task": name, **summary.row(g, _VERDICTS)} for name, g in grades.items()],
+        "faults": [{"task": name, "reason": reason} for name, reason in faults.items()],
+        "unused_files": unused,
+        "totals": summary.totals(grades, _VERDICTS)
+        | {"missing_outputs": len(missing), "faults": len(faults)},
+    }
     answered = {name: grade for name, grade in grades.items() if outputs[name]}
-    summary.show(*summary.differences(answered, _VERDICTS), *summary.rates(grades, _VERDICTS))
+    lines = [*summary.differences(answered, _VERDICTS), *summary.rates(grades, _VERDICTS)]
     if missing:
-        summary.show(
+        lines.append(
             f"Failed as missing output: {len(missing):,} of {len(grades):,}. "
             "A task with no output is not checked for faults."
         )
     if unused:
-        summary.show(f"Files that were not graded: {len(unused):,}, such as {unused[0]}")
+        lines.append(f"Files that were not graded: {len(unused):,}, such as {unused[0]}")
     if faults:
-        summary.show(f"Task faults, left out: {len(faults):,}")
-        summary.show(*(f"  {name}: {reason}" for name, reason in faults.items()))
+        lines.append(f"Task faults, left out: {len(faults):,}")
+        lines += [f"  {name}: {reason}" for name, reason in faults.items()]
+    return summary.GradeResult(grades, document, lines)
 
 
 def _workbooks_in(folder: Path) -> dict[str, list[Path]]:

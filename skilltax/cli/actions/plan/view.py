@@ -1,22 +1,19 @@
 """A plan in a terminal, and as JSON."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
 from skilltax.cli.actions.plan.build import Plan, PlannedComparison
-from skilltax.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, show
+from skilltax.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
 from skilltax.report.words import UNKNOWN, count, number, place
 from skilltax.running.estimates import Estimate
 
 _FITS = {True: "fits", False: "does not fit", None: "unknown whether it fits"}
 
 
-def print_plan(plan: Plan, *, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps({"summary": _summary(plan)} | asdict(plan), indent=1, allow_nan=False))
-    else:
-        show(_outline(plan))
+def document(plan: Plan) -> dict[str, Any]:
+    return {"summary": _summary(plan)} | asdict(plan)
 
 
 def _summary(plan: Plan) -> str:
@@ -36,7 +33,7 @@ def _summary(plan: Plan) -> str:
     return text
 
 
-def _outline(plan: Plan) -> Iterator[Block]:
+def outline(plan: Plan) -> Iterator[Block]:
     yield Paragraph(_summary(plan), lead=True)
     lists = {
         "In the way": plan.preflight.problems,

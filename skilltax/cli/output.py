@@ -1,0 +1,44 @@
+"""Print a verb's result."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from skilltax.records.errors import InputError, Stopped
+
+if TYPE_CHECKING:  # help must start without it
+    from skilltax.cli.actions.result import Result
+
+R = TypeVar("R", bound="Result")
+
+PASSED, FAILED, BAD_INPUT, STOPPED, TOO_LITTLE_EVIDENCE, PIPE_CLOSED = 0, 1, 2, 3, 4, 141
+GATE_CODES = {"pass": PASSED, "fail": FAILED, "insufficient": TOO_LITTLE_EVIDENCE}
+
+
+def show(call: Callable[[], R], as_json: bool, markdown: bool = False) -> R:
+    """Call a verb and print its result. If it stops early, print what it has so far."""
+    try:
+        result = call()
+    except Stopped as stopped:
+        if stopped.result is not None:
+            _print(stopped.result, as_json, markdown)
+        raise
+    _print(result, as_json, markdown)
+    return result
+
+
+def parse_name_map(pairs: Sequence[str], flag: str = "--column") -> dict[str, str]:
+    for text in pairs:
+        if "=" not in text:
+            raise InputError(f"{flag} {text} must be OURS=THEIRS, as in --column arm=condition.")
+    return dict(text.split("=", 1) for text in pairs)
+
+
+def _print(result: "Result", as_json: bool, markdown: bool) -> None:
+    from skilltax.report import blocks
+
+    if as_json:
+        print(result.to_json())
+    elif markdown:
+        print(result.to_markdown(), end="")
+    else:
+        print(blocks.text(result.outline(), styled=True))
