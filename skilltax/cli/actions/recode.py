@@ -1,6 +1,5 @@
 """The `recode` verb."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -98,8 +97,8 @@ def recode(
     explained = read_explanations(study.folder, study.manifest)
     if not explained:
         raise InputError(
-            f"{os.fspath(source)} has no explained regression that is current. If it has regressions, run "
-            "skilltax explain first."
+            f"{study.folder} has no explained regression that is current. If it has regressions, "
+            "run skilltax explain first."
         )
     chosen, account, cautions = sample(explained, share, seed), Account(), []
     if export:
