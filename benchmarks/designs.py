@@ -11,6 +11,7 @@ import polars as pl
 from worlds import SKILLS, run, task_ids, true_changes, world
 
 from skilltax.harnesses.simulated import Effect
+from skilltax.running.session import open_session
 from skilltax.stats.fisher import Passes, one_sided_p
 from skilltax.stats.multiplicity import adjust
 from skilltax.stats.pairs import pair_tasks
@@ -102,16 +103,15 @@ def no_culprit(tasks: int) -> str:
     """Coin-flip tasks that were confirmed by mistake. They are forced here, being rare."""
     from skilltax.cli.actions.inquire import chosen, each_benchmark
     from skilltax.experiments.inquiry import Inquiry
-    from skilltax.experiments.lab import Account
     from skilltax.study.findings import Finding
-    from skilltax.study.store import study_path, writing
+    from skilltax.study.store import study_path
 
     ids = task_ids(tasks, 0)
     counts = dict.fromkeys(("control_passes", "control_trials", "treatment_trials"), 8)
     with world(0, tasks, [Effect(tuple(ids), 0.5, 0.5)]) as sweep:
         run(*sweep)
-        with writing(study_path("./out")) as study:
-            for lab, cases in each_benchmark(study, chosen(study, ()), (), Account()):
+        with open_session(study_path("./out")) as session:
+            for cases in each_benchmark(session, chosen(session.study, ()), ()):
                 names = dict(
                     zip(("stack", "benchmark", "control", "treatment"), cases[0].names, strict=True)
                 )
@@ -122,7 +122,7 @@ def no_culprit(tasks: int) -> str:
                     "p": 0,
                     "treatment_passes": 0,
                 }
-                blamed = Inquiry(lab, cases).blame(
+                blamed = Inquiry(session, cases).blame(
                     [Finding(task=t, **names, **counts, **mistake) for t in ids]
                 )
     invented = sum(bool(finding.cause.culprits) for finding in blamed)

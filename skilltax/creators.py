@@ -2,6 +2,6 @@
 
 from skilltax.experiments.building.records import Creator, Draft, Effort, Run, Signal
 from skilltax.experiments.building.workshop import Workshop
-from skilltax.experiments.lab import Procedure, together
+from skilltax.running.procedures import Procedure, together
 
 __all__ = ["Creator", "Draft", "Effort", "Procedure", "Run", "Signal", "Workshop", "together"]

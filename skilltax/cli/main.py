@@ -116,6 +116,5 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> int:
-
     say(message)
     return code

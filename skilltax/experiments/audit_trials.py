@@ -1,4 +1,4 @@
-"""Which trials an audit compares: run through a lab, or picked from a study."""
+"""Which trials an audit compares: run through a session, or picked from a study."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from skilltax.benchmarks.probes import Hints
 from skilltax.experiments.audit import FEWEST_PROBES, HOW_TO_PROBE, Audit, Reading, reading
-from skilltax.experiments.lab import Case, Lab
 from skilltax.records import InputError, Skill, Task, digest
 from skilltax.report.words import count
+from skilltax.running.session import RunnableComparison, Session
 from skilltax.running.trials import Trial
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.durable import replacing
@@ -51,7 +51,7 @@ class Roster:
 _ROSTER = TypeAdapter(Roster)
 
 
-def wanted_trials(study: Study, case: Case) -> list[tuple[Trial, Trial, Trial]]:
+def wanted_trials(study: Study, case: RunnableComparison) -> list[tuple[Trial, Trial, Trial]]:
     """The first two are a sweep's own trials, so each pays for the other.
 
     The second control is another seed's, or else a fresh trial that enters no lift.
@@ -73,17 +73,17 @@ def wanted_trials(study: Study, case: Case) -> list[tuple[Trial, Trial, Trial]]:
     return trios
 
 
-def run_probes(lab: Lab, case: Case, hints: Mapping[str, Hints]) -> Roster:
-    wanted = wanted_trials(lab.study, case)
-    lab.results([trial for trials in wanted for trial in trials])
+def run_probes(session: Session, case: RunnableComparison, hints: Mapping[str, Hints]) -> Roster:
+    wanted = wanted_trials(session.study, case)
+    session.results([trial for trials in wanted for trial in trials])
     trios = []
     for trials in wanted:
-        task, results = trials[0].task, lab.results(trials)
+        task, results = trials[0].task, session.results(trials)
         run, control, second = ((t.key, r.passed) for t, r in zip(trials, results, strict=True))
         hint = hints.get(task.id, Hints())
         trios.append(Trio(task.id, trials[0].seed, run, control, second, task.prompt, hint))
     roster = Roster(case.treatment.name, case.treatment.digest, _setting(*case.names[:3]), trios)
-    path = lab.study.folder / AUDITS / f"trials-{digest(roster.arm)[:12]}.json"
+    path = session.study.folder / AUDITS / f"trials-{digest(roster.arm)[:12]}.json"
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as stream:
         stream.write(_ROSTER.dump_json(roster))

@@ -7,8 +7,9 @@ import polars as pl
 
 from skilltax.experiments.changes import Changes
 from skilltax.experiments.confirm import FIRST_PAIRS, MOST_PAIRS, passes_in, trials_of
-from skilltax.experiments.lab import Case, Lab, Procedure, Result
 from skilltax.records import Arm
+from skilltax.running.procedures import Procedure, TrialResult
+from skilltax.running.session import RunnableComparison, Session
 from skilltax.stats.fisher import one_sided_p
 from skilltax.study.findings import Cause, Channel, Finding
 
@@ -27,8 +28,8 @@ _ALPHA = 0.05
 
 
 def blame(
-    lab: Lab,
-    case: Case,
+    session: Session,
+    case: RunnableComparison,
     findings: Sequence[Finding],
     trials: pl.DataFrame,
     among: Collection[str] | None = None,
@@ -48,7 +49,7 @@ def blame(
             read = treated.filter(task=finding.task)["bodies_read"].explode().drop_nulls()
             search = _Search(case, changes, finding)
             searches.append(search.cause(among, [known, changes.named(read)]))
-        causes = lab.drive(searches)
+        causes = session.drive(searches)
         for finding, found in zip(wave, causes, strict=True):
             scope = {"among": None if among is None else sorted(among)}
             cause = (found or Cause(status="incomplete")).model_copy(update=scope)
@@ -62,7 +63,7 @@ class _GaveUp(Exception):
 
 @dataclass
 class _Search:
-    case: Case
+    case: RunnableComparison
     changes: Changes
     finding: Finding
     probes: int = 0
@@ -172,7 +173,7 @@ class _Search:
     def _check(self, flipping: Arm, other: Arm) -> Procedure[float]:
         """The one-sided p that the first arm flips the task, against the second."""
         arms = (flipping, other) if self.finding.direction == "gain" else (other, flipping)
-        results: list[Result] = []
+        results: list[TrialResult] = []
         steady = self.finding.control_trials == FIRST_PAIRS  # `confirm` saw it repeat itself
         for pairs in (FIRST_PAIRS, MOST_PAIRS) if steady else (MOST_PAIRS,):
             seeds = range(len(results) // 2, pairs)

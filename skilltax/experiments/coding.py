@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import Template
 
-from skilltax.experiments import lab as labs
 from skilltax.experiments.coding_items import Item, definitions
 from skilltax.experiments.ungraded import UNGRADED, without_grading
 from skilltax.reading.grids import normalise
 from skilltax.reading.replies import marked_in
 from skilltax.records import NO_SKILLS, Arm, Task, digest
 from skilltax.records.places import shipped
+from skilltax.running.procedures import Procedure
 from skilltax.running.runner import Rules
+from skilltax.running.session import RunnableComparison, Session
 from skilltax.running.trials import Stack, Trial
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.explanations import MECHANISMS
-from skilltax.study.store import StudyWriter
 
 STREAM = "recode"
 ATTEMPTS = 3
@@ -38,27 +38,27 @@ def mechanism(written: str) -> str | None:
 
 
 def ask_model(
-    study: StudyWriter, stack: Stack, rules: Rules, account: labs.Account, items: Sequence[Item]
+    session: Session, stack: Stack, rules: Rules, items: Sequence[Item]
 ) -> dict[str, Coded]:
     """By item. Every attempt is a stored trial, so a repeat pays for none."""
     tasks, arm = {item.id: _question(item) for item in items}, Arm(NO_SKILLS)
 
-    def code(item: Item) -> labs.Procedure[Coded]:
+    def code(item: Item) -> Procedure[Coded]:
         for seed in range(ATTEMPTS):
             trial = Trial(stack, STREAM, tasks[item.id], arm, seed, STREAM)
             (result,) = yield [trial]
             if result.reply is None:
                 return Coded(None, "the coder's trial ended in error")
-            if lab.ending(trial.key).status == "invalid":
+            if session.ending(trial.key).status == "invalid":
                 continue  # it may have looked into the study, which holds the first labels
-            reply = load_outcome(study.folder, trial.key, result.reply).reply
+            reply = load_outcome(session.study.folder, trial.key, result.reply).reply
             if coded := read_reply(reply, _mark(item)):
                 return coded
         return Coded(None, f"no valid label in {ATTEMPTS} tries")
 
-    case = labs.Case(stack, STREAM, tasks, arm, arm, [0])
-    with labs.opened(study, without_grading(rules, tasks.values()), account, [case]) as lab:
-        answers = lab.drive([code(item) for item in items])
+    case = RunnableComparison(stack, STREAM, tasks, arm, arm, [0])
+    session.use(without_grading(rules, tasks.values()), [case])
+    answers = session.drive([code(item) for item in items])
     return {
         item.id: answer or Coded(None, "the run stopped first")
         for item, answer in zip(items, answers, strict=True)

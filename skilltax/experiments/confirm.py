@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from skilltax.experiments.lab import Case, Lab, Result
+from skilltax.running.procedures import Procedure, TrialResult, together
+from skilltax.running.session import RunnableComparison, Session
 from skilltax.running.trials import Trial
 from skilltax.stats.fisher import Passes, one_sided_p
 from skilltax.stats.multiplicity import adjust
@@ -24,12 +25,14 @@ LOOKS = (FIRST_PAIRS, 6, MOST_PAIRS)
 
 @dataclass
 class Suspect:
-    case: Case
+    case: RunnableComparison
     task: str
     direction: Direction
-    control: list[Result] = field(default_factory=list)
-    treatment: list[Result] = field(default_factory=list)
+    control: list[TrialResult] = field(default_factory=list)
+    treatment: list[TrialResult] = field(default_factory=list)
     dropped: bool = False
+    settled: bool = False
+    """It needs no more trials."""
 
     @property
     def sides(self) -> tuple[Passes, Passes]:
@@ -39,7 +42,8 @@ class Suspect:
 
     @property
     def whole(self) -> bool:
-        return all(result.passed is not None for result in (*self.control, *self.treatment))
+        results = *self.control, *self.treatment
+        return self.settled and all(result.passed is not None for result in results)
 
     def next_trials(self, pairs: int) -> list[Trial]:
         arms, seeds = (self.case.control, self.case.treatment), range(len(self.control), pairs)
@@ -63,7 +67,7 @@ def real(ps: Sequence[float]) -> list[bool]:
     return [p is not None and p <= FALSE_SHARE * (1 + 1e-9) for p in adjust(ps, "bh")]
 
 
-def passes_in(results: Iterable[Result]) -> Passes:
+def passes_in(results: Iterable[TrialResult]) -> Passes:
     known = [result.passed for result in results if result.passed is not None]
     return Passes(sum(known), len(known))
 
@@ -73,7 +77,7 @@ def swept(study: Study) -> pl.DataFrame:
     return study.current().join(study.trials.read(["reply"]).select("key", "reply"), on="key")
 
 
-def trials_of(case: Case, trials: pl.DataFrame) -> pl.DataFrame:
+def trials_of(case: RunnableComparison, trials: pl.DataFrame) -> pl.DataFrame:
     arms = pl.col("arm").is_in([case.control.name, case.treatment.name])
     return trials.filter(
         arms, pl.col("seed").is_in(case.seeds), stack=case.stack.name, benchmark=case.benchmark
@@ -81,7 +85,7 @@ def trials_of(case: Case, trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def screen(
-    cases: Sequence[Case], trials: pl.DataFrame, directions: Collection[Direction]
+    cases: Sequence[RunnableComparison], trials: pl.DataFrame, directions: Collection[Direction]
 ) -> list[Suspect]:
     suspects = []
     for case in cases:
@@ -100,26 +104,38 @@ def trials_for(suspects: Iterable[Suspect], pairs: int) -> list[Trial]:
 
 
 def confirm(
-    lab: Lab, suspects: Sequence[Suspect], trials: pl.DataFrame, earlier: Iterable[Finding] = ()
+    session: Session,
+    suspects: Sequence[Suspect],
+    trials: pl.DataFrame,
+    earlier: Iterable[Finding] = (),
 ) -> list[Finding]:
     """`earlier` findings can show that a stack is not deterministic."""
     noisy = {f.names for f in earlier if _shows_noise(f)}
-    active = list(suspects)
-    for pairs in LOOKS:
-        lab.results(trials_for(active, pairs))
-        for suspect in active:
-            results = lab.results(suspect.next_trials(pairs))
-            suspect.control += results[0::2]
-            suspect.treatment += results[1::2]
-            suspect.dropped = hopeless(*suspect.sides, pairs)
-        settled = {
-            names
-            for names in {s.case.names for s in suspects} - noisy
-            if pairs == FIRST_PAIRS
-            and _repeats_itself([s for s in suspects if s.case.names == names], trials)
-        }
-        active = [s for s in active if not s.dropped and s.case.names not in settled]
-    return [finding for group in _grouped(suspects).values() for finding in _judged(lab, group)]
+
+    def retest_comparison(own: Sequence[Suspect]) -> Procedure[None]:
+        """The first look is joint, since it shows whether the stack repeats itself."""
+        yield from together([_look(suspect, LOOKS[:1]) for suspect in own])
+        if own[0].case.names in noisy or not _repeats_itself(own, trials):
+            yield from together([_look(suspect, LOOKS[1:]) for suspect in own])
+        for suspect in own:
+            suspect.settled = True
+
+    groups: dict[object, list[Suspect]] = {}
+    for suspect in suspects:
+        groups.setdefault(suspect.case.names, []).append(suspect)
+    session.drive([retest_comparison(own) for own in groups.values()])
+    return [finding for group in _grouped(suspects).values() for finding in _judged(session, group)]
+
+
+def _look(suspect: Suspect, looks: Sequence[int]) -> Procedure[None]:
+    for pairs in looks:
+        if suspect.dropped:
+            return
+        results = yield suspect.next_trials(pairs)
+        suspect.control += results[0::2]
+        suspect.treatment += results[1::2]
+        suspect.dropped = hopeless(*suspect.sides, pairs)
+        suspect.settled = suspect.dropped or pairs == LOOKS[-1]
 
 
 def undecided(
@@ -164,7 +180,9 @@ def _repeats_itself(suspects: Sequence[Suspect], trials: pl.DataFrame) -> bool:
     )
 
 
-def _only_results(case: Case, trials: pl.DataFrame) -> dict[tuple[str, str], Result] | None:
+def _only_results(
+    case: RunnableComparison, trials: pl.DataFrame
+) -> dict[tuple[str, str], TrialResult] | None:
     """The sweep's one result of each task and arm. None if any repeat differed."""
     rows = (
         trials_of(case, trials)
@@ -172,13 +190,15 @@ def _only_results(case: Case, trials: pl.DataFrame) -> dict[tuple[str, str], Res
         .select("task", "arm", "passed", "reply")
         .unique()
     )
-    seen = {(task, arm): Result(passed, reply) for task, arm, passed, reply in rows.iter_rows()}
+    seen = {
+        (task, arm): TrialResult(passed, reply) for task, arm, passed, reply in rows.iter_rows()
+    }
     return seen if len(seen) == rows.height else None
 
 
-def _judged(lab: Lab, suspects: Sequence[Suspect]) -> Iterable[Finding]:
+def _judged(session: Session, suspects: Sequence[Suspect]) -> Iterable[Finding]:
     ps = [1.0 if suspect.dropped else one_sided_p(*suspect.sides) for suspect in suspects]
-    unfinished = bool(lab.account.stopped or lab.account.errors)
+    unfinished = bool(session.totals.stopped or session.totals.errors)
     for suspect, p, confirmed in zip(suspects, ps, real(ps), strict=True):
         control, treatment = passes_in(suspect.control), passes_in(suspect.treatment)
         cut_short = not suspect.whole and (unfinished or not (control.trials and treatment.trials))
@@ -189,7 +209,7 @@ def _judged(lab: Lab, suspects: Sequence[Suspect]) -> Iterable[Finding]:
             control=arms[0],
             treatment=arms[1],
             task=suspect.task,
-            content=content_of(lab.study.manifest, names, suspect.task) or "",
+            content=content_of(session.study.manifest, names, suspect.task) or "",
             direction=suspect.direction,
             verdict="incomplete" if cut_short else "confirmed" if confirmed else "unconfirmed",
             p=None if cut_short else p,

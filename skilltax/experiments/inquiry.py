@@ -8,9 +8,9 @@ import polars as pl
 
 from skilltax.experiments import blame, confirm, prune
 from skilltax.experiments.changes import Changes
-from skilltax.experiments.lab import Case, Lab
 from skilltax.records.events import say
 from skilltax.report.words import count, number
+from skilltax.running.session import RunnableComparison, Session
 from skilltax.study.findings import Direction, Finding, read_findings, write_findings
 
 _UNTESTED: dict[Direction, str] = {"regression": "suspect", "gain": "apparent gain"}
@@ -19,21 +19,21 @@ _UNTESTED: dict[Direction, str] = {"regression": "suspect", "gain": "apparent ga
 class Inquiry:
     """On the comparisons of one benchmark."""
 
-    def __init__(self, lab: Lab, cases: Sequence[Case]) -> None:
-        self._lab, self._cases = lab, cases
-        self._trials = confirm.swept(lab.study)
+    def __init__(self, session: Session, cases: Sequence[RunnableComparison]) -> None:
+        self._session, self._cases = session, cases
+        self._trials = confirm.swept(session.study)
 
     def estimate(self, directions: Collection[Direction]) -> tuple[list[confirm.Suspect], int, int]:
         """The suspects, and the fewest and the most trials still to run for them."""
         suspects = confirm.screen(self._cases, self._trials, directions)
-        study = self._lab.study
+        study = self._session.study
         earlier = read_findings(study.folder, study.manifest)
         first = confirm.trials_for(suspects, confirm.FIRST_PAIRS)
         rest = confirm.trials_for(
             confirm.undecided(suspects, self._trials, earlier), confirm.MOST_PAIRS
         )
         every = list({trial.key: trial for trial in (*first, *rest)}.values())
-        least, most = (len(self._lab.backlog(trials).to_run) for trials in (first, every))
+        least, most = (len(self._session.backlog(trials).to_run) for trials in (first, every))
         found = Counter(suspect.direction for suspect in suspects)
         about = " and ".join(count(found[way], _UNTESTED[way]) for way in directions if found[way])
         if most:
@@ -46,7 +46,7 @@ class Inquiry:
 
     def estimate_search(self, suspects: Sequence[confirm.Suspect], skills: int | None) -> int:
         """About how many trials blaming takes, should all prove real that still may."""
-        study = self._lab.study
+        study = self._session.study
         settled = {
             (f.names, f.task, f.direction)
             for f in read_findings(study.folder, study.manifest)
@@ -71,11 +71,11 @@ class Inquiry:
 
     def confirm(self, directions: Collection[Direction]) -> list[Finding]:
         suspects, *_ = self.estimate(directions)
-        study = self._lab.study
+        study = self._session.study
         stored = {
             (f.names, f.task, f.direction): f for f in read_findings(study.folder, study.manifest)
         }
-        findings = confirm.confirm(self._lab, suspects, self._trials, stored.values())
+        findings = confirm.confirm(self._session, suspects, self._trials, stored.values())
         for index, finding in enumerate(findings):
             earlier = stored.get((finding.names, finding.task, finding.direction))
             if earlier and finding.verdict == "incomplete":  # a small budget undoes nothing
@@ -103,8 +103,8 @@ class Inquiry:
                 ]
                 if own:
                     self._announce(case, own, among)
-                    blamed += blame.blame(self._lab, case, own, self._trials, among)
-        study, latest = self._lab.study, {(f.names, f.task): f for f in blamed}
+                    blamed += blame.blame(self._session, case, own, self._trials, among)
+        study, latest = self._session.study, {(f.names, f.task): f for f in blamed}
         stored = read_findings(study.folder, study.manifest)
         write_findings(
             study.folder, [max(latest.get((f.names, f.task), f), f, key=_depth) for f in stored]
@@ -112,7 +112,7 @@ class Inquiry:
         return blamed
 
     def _announce(
-        self, case: Case, findings: Sequence[Finding], among: Collection[str] | None
+        self, case: RunnableComparison, findings: Sequence[Finding], among: Collection[str] | None
     ) -> None:
         findings = [finding for finding in findings if not _searched(finding, among)]
         skills = len(Changes(case.control, case.treatment).names if among is None else among)
@@ -135,7 +135,7 @@ class Inquiry:
         return ", at a cost that is unknown"
 
 
-def _search_trials(case: Case, skills: int | None) -> float:
+def _search_trials(case: RunnableComparison, skills: int | None) -> float:
     """The usual cost of blaming one task among this many skills, or among all."""
     if case.treatment.exposure == "placebo":  # whose cause takes no trial
         return 0

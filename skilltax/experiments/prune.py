@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from skilltax.experiments.changes import Changes
-from skilltax.experiments.lab import Case, Lab
 from skilltax.records.events import say
 from skilltax.report.words import count
+from skilltax.running.session import RunnableComparison, Session
 from skilltax.stats.lift import Lift, measure
 from skilltax.stats.pairs import pair_tasks
 from skilltax.study.findings import Finding
@@ -83,25 +83,28 @@ class Measured:
     gains_kept: Pooled
 
 
-def most_trials(cases: Sequence[Case]) -> int:
+def most_trials(cases: Sequence[RunnableComparison]) -> int:
     """That measuring takes."""
     return sum(len(_ARMS) * len(case.tasks) * len(case.seeds) for case in cases)
 
 
 def measured(
-    lab: Lab, case: Case, removed: Collection[str], findings: Sequence[Finding]
+    session: Session,
+    case: RunnableComparison,
+    removed: Collection[str],
+    findings: Sequence[Finding],
 ) -> Measured:
     arms = case.control, case.treatment, Changes(case.control, case.treatment).reverted(removed)
     seeds = range(len(case.seeds))
     trials = [t for task in case.tasks for t in case.trials(task, arms, seeds, STREAM)]
-    if owed := len(lab.backlog(trials).to_run):
+    if owed := len(session.backlog(trials).to_run):
         say(f"Measuring the pruned library takes {count(owed, 'more trial')}.")
     rows = pl.DataFrame(
         {
             "task": [trial.task.id for trial in trials],
             "arm": _ARMS * (len(trials) // len(_ARMS)),
             "passed": pl.Series(
-                [result.passed for result in lab.results(trials)], dtype=pl.Boolean
+                [result.passed for result in session.results(trials)], dtype=pl.Boolean
             ),
         }
     )

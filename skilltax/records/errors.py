@@ -13,7 +13,7 @@ class InputError(Exception):
 class Stopped(Exception):
     """The work stopped early, and the same command resumes it. Exit code 3."""
 
-    def __init__(self, message: str, result: Any = None) -> None:
+    def __init__(self, message: str = "", result: Any = None) -> None:
         super().__init__(message)
         self.result = result
         """What the verb had found by then, if anything."""

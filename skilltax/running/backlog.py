@@ -32,6 +32,13 @@ class Backlog:
     def total(self) -> int:
         return self.cached + len(self.to_run)
 
+    def extend(self, other: "Backlog") -> None:
+        self.to_run += other.to_run
+        self.cached += other.cached
+        self.retried |= other.retried
+        self.outdated += other.outdated
+        self.witnesses |= other.witnesses
+
     def line(self, study: Path) -> str:
         trials = f"{self.total:,} trial{'' if self.total == 1 else 's'}"
         return f"Study {study}: {trials}, {self.cached:,} stored, {len(self.to_run):,} to run."

@@ -27,16 +27,18 @@ def stored_crashes(study: Study, keys: Collection[str]) -> Counter[str]:
 class Crashes:
     """Until a stack has finished a trial in this command, its crashes are held, not judged."""
 
-    def __init__(
-        self, working: set[str], earlier: Counter[str], witnesses: Mapping[str, Trial]
-    ) -> None:
-        """`working` has the digests of the stacks that are known to run, and is added to.
-
-        `earlier` counts stored crashes by key. `witnesses` has a stored success of some stacks.
-        """
-        self._working, self._counts, self._witnesses = working, earlier, witnesses
+    def __init__(self, working: set[str]) -> None:
+        """`working` has the digests of the stacks that are known to run, and is added to."""
+        self._working = working
+        self._counts: Counter[str] = Counter()
+        self._witnesses: dict[str, Trial] = {}
         self._held: defaultdict[str, list[tuple[Trial, Outcome]]] = defaultdict(list)
         self._tried: set[str] = set()
+
+    def recall(self, crashes: Counter[str], witnesses: Mapping[str, Trial]) -> None:
+        """Add the stored crashes by key, and a stored success of some stacks."""
+        self._counts += crashes
+        self._witnesses |= witnesses
 
     def judge(self, trial: Trial, outcome: Outcome) -> Outcome:
         """Return the outcome to store, which is a failure if it is the trial's second crash."""

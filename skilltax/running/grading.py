@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -119,6 +120,7 @@ class GradeQueue:
         self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "grade")
         self._running: dict[Future[Grade], Work] = {}
         self._closed = self._doubted = False
+        self._graded: list[Work] = []
         self._ready: list[tuple[Work, Grade]] = []
         self._waiting: dict[str, list[Work]] = {}
         """By the key of the judge's trial that they wait for."""
@@ -177,6 +179,14 @@ class GradeQueue:
         self._ready = []
         return wanted
 
+    def take_graded(self) -> list[str]:
+        """Return the keys of the trials whose last grade was stored since the previous call."""
+        if not self._graded:
+            return []
+        owed = {work.key for work in chain(self._running.values(), *self._waiting.values())}
+        graded, self._graded = self._graded, []
+        return [work.key for work in graded if work.key not in owed]
+
     def close(self) -> None:
         """Drop what has not begun. The next run finds it ungraded."""
         self._closed = True
@@ -214,6 +224,7 @@ class GradeQueue:
     def _store(self, results: Iterable[tuple[Work, Grade]]) -> None:
         rows = []
         for work, grade in results:
+            self._graded.append(work)
             rows.append((work.key, self._grading.digest(work.task.rubric), grade))
             if grade.failed:
                 self.failures.append(f"grading {work.task.id}: {grade.detail}")

@@ -57,36 +57,36 @@ class Summary:
     """After a budget stop, the overrides that would finish the work."""
 
 
+Feed = Callable[[Collection[str], Tally], tuple[Backlog, list[Work]]]
+"""Is told the keys of trials whose results are stored, and returns more to run and to grade."""
+
+
 def run(
     study: StudyWriter,
     backlog: Backlog,
     ungraded: Sequence[Work],
     rules: Rules,
     *,
-    last_line: bool = True,
+    feed: Feed | None = None,
 ) -> Summary:
     """Run and grade what `preflight` has cleared. The executor starts only if a trial must run."""
     if not backlog.to_run and not ungraded:
         return Summary(Tally(total=backlog.total, cached=backlog.cached))
-    if backlog.outdated:
-        retired = retire_outdated(study, backlog.outdated)
-        ungraded = [work for work in ungraded if work.key not in retired]
-    if backlog.retried:
-        keep_attempts(study, backlog.retried)
     if ungraded:
         noun = "trial" if len(ungraded) == 1 else "trials"
         say(f"Grading {len(ungraded):,} stored {noun}. No agent is run for that.")
     with catching() as interrupts, ExitStack() as started:
-        run = _Run(study, backlog, rules, interrupts, started)
+        run = _Run(study, rules, feed, interrupts, started)
         started.callback(run.grades.close)
-        for work in ungraded:
-            run.grades.add(work)
+        run.take_on(backlog, ungraded)
         with report_tally(run.tally) as refresh:
             try:
                 run.until_done(refresh)
             except OSError as error:
                 raise run.rescued(error) from None
-    if last_line and run.tally.total:
+    if run.feed_error:
+        raise run.feed_error
+    if run.tally.total and not feed:
         say(run.tally.line())
     return run.summary()
 
@@ -95,20 +95,22 @@ class _Run:
     def __init__(
         self,
         study: StudyWriter,
-        backlog: Backlog,
         rules: Rules,
+        feed: Feed | None,
         interrupts: Interrupts,
         started: ExitStack,
     ) -> None:
         self.study, self.rules, self.interrupts = study, rules, interrupts
         self.ledger = rules.ledger
-        stacks = {trial.stack.digest: trial.stack for trial in backlog.to_run}
-        self.ledger.load(study, stacks.values(), rules.grading.judge or rules.grading.spare_judge)
-        earlier = stored_crashes(study, backlog.retried)
-        self.crashes = Crashes(rules.working, earlier, backlog.witnesses)
-        self.schedule = Schedule(backlog.to_run, self.ledger, self.crashes, rules.per_provider)
+        self.crashes = Crashes(rules.working)
+        self.schedule = Schedule(self.ledger, self.crashes, rules.per_provider)
         self.grades = GradeQueue(study, rules.grading)
-        self.tally = Tally(total=backlog.total, cached=backlog.cached)
+        self.tally = Tally()
+        self.feed_error: Exception | None = None
+        """It is raised once the trials that run are stored."""
+        self._feed = feed
+        self._ended: list[str] = []
+        """The keys of trials that need no grade, since the feed was last told."""
         self._started = started
         self._pool: Pool | None = None
         self._fatal: str | None = None
@@ -125,17 +127,32 @@ class _Run:
             for task in benchmark.tasks:
                 self._tasks.setdefault(task.digest, []).append((benchmark.name, task))
 
+    def take_on(self, backlog: Backlog, ungraded: Sequence[Work]) -> None:
+        study, grading = self.study, self.rules.grading
+        retired = retire_outdated(study, backlog.outdated) if backlog.outdated else set()
+        if backlog.retried:
+            keep_attempts(study, backlog.retried)
+        stacks = {trial.stack.digest: trial.stack for trial in backlog.to_run}
+        self.ledger.load(study, stacks.values(), grading.judge or grading.spare_judge)
+        self.crashes.recall(stored_crashes(study, backlog.retried), backlog.witnesses)
+        self.schedule.extend(backlog.to_run)
+        self.tally.total += backlog.total
+        self.tally.cached += backlog.cached
+        for work in ungraded:
+            if work.key not in retired:
+                self.grades.add(work)
+
     def until_done(self, refresh: Callable[[], None]) -> None:
         schedule, tally = self.schedule, self.tally
         while not self.interrupts.abandon:
             if self.interrupts.drain:
                 self._drain()
-            elif not self._fatal:
+            elif not self._halted:
                 self._submit(schedule.start())
             tally.running, tally.grading = len(schedule.running), self.grades.busy
             refresh()
             if not schedule.running and not self.grades.busy:
-                if self._fatal or self.interrupts.drain or not (canary := self.crashes.canary()):
+                if self._halted or not (canary := self.crashes.canary()):
                     break
                 schedule.add(canary, first=True)
             if self._pool and schedule.running:
@@ -145,8 +162,23 @@ class _Run:
                 tally.total += 1
             while self.grades.failures:
                 self._count_error(self.grades.failures.pop())
+            self._tell_feed()
             self.study.shorten_journals()
         tally.running = tally.grading = 0
+
+    @property
+    def _halted(self) -> bool:
+        return bool(self._fatal or self.feed_error or self.interrupts.drain)
+
+    def _tell_feed(self) -> None:
+        ended, self._ended = [*self._ended, *self.grades.take_graded()], []
+        if ended and self._feed and not self._halted:
+            try:
+                more = self._feed(ended, self.tally)
+            except Exception as error:
+                self.feed_error = error
+            else:
+                self.take_on(*more)
 
     def summary(self) -> Summary:
         tally, held = self.tally, self.crashes.held
@@ -246,6 +278,8 @@ class _Run:
             own = [(trial.benchmark, trial.task)]
             for benchmark, task in self._tasks.get(trial.task.digest, own):
                 self.grades.add(Work(trial.key, benchmark, task, reply, simulated), outcome)
+        else:
+            self._ended.append(trial.key)
 
     def _account(self, trial: Trial, finished: Finished) -> bool:
         """Whether the trial is over, and not to be tried again."""

@@ -15,9 +15,7 @@ TRIES = 3
 class Schedule:
     """Starts trials in order, within their stack's and provider's concurrency and the budget."""
 
-    def __init__(
-        self, trials: Iterable[Trial], ledger: Ledger, crashes: Crashes, per_provider: int
-    ) -> None:
+    def __init__(self, ledger: Ledger, crashes: Crashes, per_provider: int) -> None:
         self.running: dict[str, Trial] = {}
         self._ledger, self._crashes = ledger, crashes
         self._per_provider = per_provider
@@ -27,6 +25,8 @@ class Schedule:
         self._by_stack: Counter[str] = Counter()
         self._by_provider: Counter[str | None] = Counter()
         self._retries: Counter[str] = Counter()
+
+    def extend(self, trials: Iterable[Trial]) -> None:
         for (stack, *_), group in groupby(trials, _pairing):
             self._groups.setdefault(stack, deque()).append(list(group))
             self._admitted.setdefault(stack, deque())

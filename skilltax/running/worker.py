@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from skilltax.records import Job, Outcome, Trace, Usage
 from skilltax.running.containing import contained
-from skilltax.running.trials import Trial
+from skilltax.running.trials import Stack, Trial
 from skilltax.sandbox.disk import TempFull
 from skilltax.sandbox.process import kill_all
 from skilltax.sandbox.watched import Watched
@@ -57,14 +57,17 @@ class Packer:
     """Turns trials into orders for one worker, and sends it each part only once."""
 
     _sent: set[str] = field(default_factory=set)
+    _stacks: dict[int, tuple[str, Stack]] = field(default_factory=dict)
 
     def pack(self, trials: Iterable[Trial]) -> tuple[list[Order], dict[str, Any]]:
         orders, parts = [], {}
         for trial in trials:
             stack, task, arm = trial.stack, trial.task, trial.arm
-            orders.append(Order(trial.key, stack.digest, task.digest, arm.digest))
+            # Two stacks of one digest may have been prepared for different arms.
+            own = self._stacks.setdefault(id(stack), (f"{stack.digest}/{len(self._stacks)}", stack))
+            orders.append(Order(trial.key, own[0], task.digest, arm.digest))
             for name, part in (
-                (stack.digest, (stack.harness, stack.sandbox)),
+                (own[0], (stack.harness, stack.sandbox)),
                 (task.digest, (task.id, task.prompt, task.files, task.folders)),  # never the rubric
                 (arm.digest, arm),
             ):

@@ -20,7 +20,6 @@ from skilltax.cli.config.parts import benchmark_node, section, with_judge
 from skilltax.cli.config.studies import named_study
 from skilltax.cli.config.sweep import Sweep, sweep_of
 from skilltax.cli.config.validate import TARGET, instantiate, target_class
-from skilltax.experiments import lab as labs
 from skilltax.experiments.audit import FEWEST_PROBES, HOW_TO_PROBE, Audit
 from skilltax.experiments.audit_report import document, outline
 from skilltax.experiments.audit_trials import AUDITS, audit_of, run_probes, wanted_trials
@@ -33,9 +32,10 @@ from skilltax.report.words import count
 from skilltax.running.arms import contrasts_of
 from skilltax.running.backlog import backlog_of
 from skilltax.running.reuse import take
+from skilltax.running.session import RunnableComparison, RunTotals, open_session
 from skilltax.running.sweep import manifest_of
 from skilltax.study.artifacts import save_arm
-from skilltax.study.store import Study, is_study, writing
+from skilltax.study.store import Study, is_study
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _Done:
     audit: Audit
     study: Path | None = None
     setting: str = ""
-    account: labs.Account = field(default_factory=labs.Account)
+    account: RunTotals = field(default_factory=RunTotals)
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,10 +130,11 @@ def _run(skill: str, overrides: Sequence[str]) -> _Done:
         _need_enough(len(plan.cells[0].benchmark.tasks))
     except NoProbes as error:
         return _Done(Audit(name, deferred=f"{error} {HOW_TO_PROBE}"))
-    case, account = _case(plan), labs.Account()
+    case = _case(plan)
     for warning in plan.warnings:
         say(f"warning: {warning}")
-    with writing(plan.study) as study:
+    with open_session(plan.study) as session:
+        study = session.study
         # An audit asks for no comparison, so that a sweep's report stays as it was.
         if not is_study(study.folder):
             study.ask(study.manifest)
@@ -146,12 +147,12 @@ def _run(skill: str, overrides: Sequence[str]) -> _Done:
                 study, offered, lacking, manifest_of(plan.cells, plan.rules.grading, plan.study, ())
             )
             say(plan.reuse.told(offered, "Borrowed"))
-        with labs.opened(study, plan.rules, account, [case]) as lab:
-            say(lab.backlog(trials).line(plan.study))
-            roster = run_probes(lab, case, hints)
+        session.use(plan.rules, [case])
+        say(session.backlog(trials).line(plan.study))
+        roster = run_probes(session, case, hints)
     found = audit_of(study, roster, case.tasks, case.treatment.skills)
     notes = [*found.notes, *plan.cells[0].benchmark.notes]
-    return _Done(replace(found, notes=notes), plan.study, roster.setting, account)
+    return _Done(replace(found, notes=notes), plan.study, roster.setting, session.totals)
 
 
 def _composed(skill: str, overrides: Sequence[str]) -> Composed:
@@ -185,7 +186,7 @@ def _need_enough(probes: int) -> None:
         raise NoProbes(f"The bank has only {count(probes, 'probe')}, so nothing was run.")
 
 
-def _case(plan: Sweep) -> labs.Case:
+def _case(plan: Sweep) -> RunnableComparison:
     (cell,) = plan.cells
     contrast, *others = cell.contrasts
     if others or contrast.treatment is None:
@@ -194,7 +195,7 @@ def _case(plan: Sweep) -> labs.Case:
             "Run a command for each."
         )
     tasks = {task.id: task for task in cell.benchmark.tasks}
-    return labs.Case(
+    return RunnableComparison(
         cell.stack, cell.benchmark.name, tasks, contrast.control, contrast.treatment, cell.seeds
     )
 

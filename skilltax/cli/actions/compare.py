@@ -35,4 +35,4 @@ def compare(
     Raises:
         InputError: A side cannot be read, or the two have nothing to compare.
     """
-    return CompareResult(sources.compare(list(map(os.fspath, sides)), control, columns))
+    return CompareResult(sources.compare([os.fspath(side) for side in sides], control, columns))

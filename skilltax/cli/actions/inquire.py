@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -12,18 +11,17 @@ from skilltax.cli.config.changeable_keys import RUNNING_KEYS
 from skilltax.cli.config.reopening import cases_of, reopened
 from skilltax.cli.config.studies import named_study
 from skilltax.cli.config.sweep import rules_of
-from skilltax.experiments import lab as labs
 from skilltax.experiments.inquiry import Inquiry
-from skilltax.experiments.lab import Account, Case, Lab
 from skilltax.records import InputError, Stopped, suggest
 from skilltax.records.events import Listener, say
 from skilltax.report import retests
 from skilltax.report.blocks import Block, Lines
 from skilltax.report.model import Comparison, Report
 from skilltax.report.words import count
+from skilltax.running.session import RunnableComparison, RunTotals, Session, open_session
 from skilltax.study.findings import Direction, Finding
 from skilltax.study.manifest import Asked
-from skilltax.study.store import StudyWriter, writing
+from skilltax.study.store import StudyWriter
 
 _FEW_CULPRITS = 2
 """What a dry run supposes: `prune` asks of each gain only whether it needs a culprit."""
@@ -98,14 +96,14 @@ def confirm(
         InputError: The tasks or the agent are not what the sweep ran.
         Stopped: It ended early. Its `result` has what was found, and the same call resumes.
     """
-    account, findings = Account(), []
-    with report_progress(on_event), writing(named_study(source).absolute()) as study:
-        asked = chosen(study, arms)
+    findings = []
+    with report_progress(on_event), open_session(named_study(source).absolute()) as session:
+        asked = chosen(session.study, arms)
         if dry_run:
-            return estimate_cost(study, asked, overrides, "confirm", gains=gains)
-        for lab, cases in each_benchmark(study, asked, overrides, account):
-            findings += Inquiry(lab, cases).confirm(_directions(gains))
-        return _finish(study, findings, account.trials["confirm"], account)
+            return estimate_cost(session, asked, overrides, "confirm", gains=gains)
+        for cases in each_benchmark(session, asked, overrides):
+            findings += Inquiry(session, cases).confirm(_directions(gains))
+        return _finish(session, findings, session.totals.trials["confirm"])
 
 
 def blame(
@@ -120,17 +118,17 @@ def blame(
 
     It takes the arguments of `confirm`, and raises as that does.
     """
-    account = Account()
-    with report_progress(on_event), writing(named_study(source).absolute()) as study:
-        asked = chosen(study, arms)
+    with report_progress(on_event), open_session(named_study(source).absolute()) as session:
+        asked = chosen(session.study, arms)
         if dry_run:
-            return estimate_cost(study, asked, overrides, "blame", gains=gains)
-        findings = investigate(study, asked, overrides, account, gains=gains)
-        return _finish(study, findings, account.trials.total() - account.trials["confirm"], account)
+            return estimate_cost(session, asked, overrides, "blame", gains=gains)
+        findings = investigate(session, asked, overrides, gains=gains)
+        trials = session.totals.trials
+        return _finish(session, findings, trials.total() - trials["confirm"])
 
 
 def estimate_cost(
-    study: StudyWriter,
+    session: Session,
     asked: Sequence[Asked],
     overrides: Sequence[str],
     verb: Literal["confirm", "blame", "prune"],
@@ -139,8 +137,8 @@ def estimate_cost(
 ) -> DryRunResult:
     """State what each step of a verb would cost, and run nothing."""
     totals = Counter[str]()
-    for lab, cases in each_benchmark(study, asked, overrides, Account()):
-        inquiry = Inquiry(lab, cases)
+    for cases in each_benchmark(session, asked, overrides):
+        inquiry = Inquiry(session, cases)
         suspects, least, most = inquiry.estimate(_directions(gains))
         totals.update(suspects=len(suspects), fewest_trials=least, most_trials=most)
         for way in _directions(gains) if verb != "confirm" else ():
@@ -149,21 +147,20 @@ def estimate_cost(
             totals["search_trials"] += inquiry.estimate_search(own, skills)
         if verb == "prune":
             totals["measuring_trials"] += inquiry.estimate_measuring()
-    return DryRunResult(study.folder, dict(totals))
+    return DryRunResult(session.study.folder, dict(totals))
 
 
 def investigate(
-    study: StudyWriter,
+    session: Session,
     asked: Sequence[Asked],
     overrides: Sequence[str],
-    account: Account,
     *,
     gains: bool = False,
 ) -> list[Finding]:
     """Confirm, and then blame. Gives the confirmed findings."""
     findings = []
-    for lab, cases in each_benchmark(study, asked, overrides, account):
-        inquiry = Inquiry(lab, cases)
+    for cases in each_benchmark(session, asked, overrides):
+        inquiry = Inquiry(session, cases)
         findings += inquiry.blame(inquiry.confirm(_directions(gains)))
     return findings
 
@@ -185,29 +182,26 @@ def chosen(study: StudyWriter, arms: Collection[str]) -> list[Asked]:
 
 
 def each_benchmark(
-    study: StudyWriter, asked: Sequence[Asked], overrides: Sequence[str], account: Account
-) -> Iterator[tuple[Lab, list[Case]]]:
+    session: Session, asked: Sequence[Asked], overrides: Sequence[str]
+) -> Iterator[list[RunnableComparison]]:
+    """Yield each benchmark's comparisons, with the session set to run them."""
+    study = session.study
     for name in dict.fromkeys(c.benchmark for c in asked):
-        with _lab(study, [c for c in asked if c.benchmark == name], overrides, account) as opened:
-            yield opened
+        with reopened(study, name, overrides, RUNNING_KEYS) as (values, tasks):
+            rules, own = (
+                rules_of(values, [tasks], study.folder),
+                [c for c in asked if c.benchmark == name],
+            )
+            cases = cases_of(study, own, tasks, rules.grading, values, overrides)
+            session.use(rules, cases)
+            yield cases
 
 
-@contextmanager
-def _lab(
-    study: StudyWriter, asked: Sequence[Asked], overrides: Sequence[str], account: Account
-) -> Iterator[tuple[Lab, list[Case]]]:
-    with reopened(study, asked[0].benchmark, overrides, RUNNING_KEYS) as (values, tasks):
-        rules = rules_of(values, [tasks], study.folder)
-        cases = cases_of(study, asked, tasks, rules.grading, values, overrides)
-        with labs.opened(study, rules, account, cases) as lab:
-            yield lab, cases
-
-
-def say_totals(account: Account) -> None:
+def say_totals(account: RunTotals) -> None:
     say(f"{count(account.trials.total(), 'trial')} in all, {account.ran:,} of them run just now.")
 
 
-def raise_if_stopped(account: Account, result: Result | None = None) -> None:
+def raise_if_stopped(account: RunTotals, result: Result | None = None) -> None:
     if account.stopped:
         raise Stopped(
             f"Stopped after {count(account.ran, 'new trial')}, all stored. {account.stopped}",
@@ -226,10 +220,10 @@ def _directions(gains: bool) -> list[Direction]:
     return ["regression", "gain"] if gains else ["regression"]
 
 
-def _finish(
-    study: StudyWriter, findings: list[Finding], trials: int, account: Account
-) -> RetestResult:
-    result = RetestResult(study.folder, findings, save_report(study).report, trials, account.ran)
-    say_totals(account)
-    raise_if_stopped(account, result)
+def _finish(session: Session, findings: list[Finding], trials: int) -> RetestResult:
+    session.stop_executor()
+    report, totals = save_report(session.study).report, session.totals
+    result = RetestResult(session.study.folder, findings, report, trials, totals.ran)
+    say_totals(totals)
+    raise_if_stopped(totals, result)
     return result

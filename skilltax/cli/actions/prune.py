@@ -19,7 +19,6 @@ from skilltax.cli.actions.result import PathLike, StudyResult, report_progress
 from skilltax.cli.config.studies import named_study
 from skilltax.experiments.changes import Changes
 from skilltax.experiments.inquiry import Inquiry
-from skilltax.experiments.lab import Account
 from skilltax.experiments.prune import Measured, Pooled, measured, to_remove
 from skilltax.records import Arm, File, InputError, Task
 from skilltax.records.built import marks_of
@@ -29,12 +28,13 @@ from skilltax.records.places import expanded
 from skilltax.report import blocks
 from skilltax.report.blocks import Block
 from skilltax.report.words import count, number, place, points
+from skilltax.running.session import open_session
 from skilltax.running.trials import Stack
 from skilltax.skills.provenance import PROVENANCE, Agent, Provenance, read_provenance
 from skilltax.stats.lift import Lift
 from skilltax.study.findings import Finding
 from skilltax.study.manifest import Asked
-from skilltax.study.store import StudyWriter, writing
+from skilltax.study.store import StudyWriter
 
 _FITTED = (
     "These trials are fresh, but the pruning was fitted to these tasks. To see whether it holds, "
@@ -94,30 +94,32 @@ def prune(
 
     It confirms and blames first. The other arguments, and the errors, are those of `confirm`.
     """
-    account, out = Account(), expanded(Path(out)).absolute()
-    with report_progress(on_event), writing(named_study(source).absolute()) as study:
+    out = expanded(Path(out)).absolute()
+    with report_progress(on_event), open_session(named_study(source).absolute()) as session:
+        study, account = session.study, session.totals
         asked = _one_library(study, arms)
         _check_place(study, asked[0], out)
         if dry_run:
-            return estimate_cost(study, asked, overrides, "prune", gains=True)
+            return estimate_cost(session, asked, overrides, "prune", gains=True)
         fitted: list[Task] = []
-        for lab, cases in each_benchmark(study, asked, overrides, account):
-            Inquiry(lab, cases).estimate_measuring()
+        for cases in each_benchmark(session, asked, overrides):
+            Inquiry(session, cases).estimate_measuring()
             fitted += cases[0].tasks.values()
             provenance = _provenance(cases[0].treatment, cases[0].stack, fitted)
-        findings = investigate(study, asked, overrides, account)
+        findings = investigate(session, asked, overrides)
         culprits = {name for f in findings if f.cause for name in f.cause.culprits}
-        for lab, cases in each_benchmark(study, asked if culprits else (), overrides, account):
-            inquiry = Inquiry(lab, cases)
+        for cases in each_benchmark(session, asked if culprits else (), overrides):
+            inquiry = Inquiry(session, cases)
             findings += inquiry.blame(inquiry.confirm(["gain"]), among=culprits)
         raise_if_stopped(account)  # a library pruned on half the evidence is not worth writing
 
         removed, results = to_remove(findings), []
-        for lab, cases in each_benchmark(study, asked, overrides, account):
+        for cases in each_benchmark(session, asked, overrides):
             changes = Changes(cases[0].control, cases[0].treatment)
             _write([*changes.reverted(removed).files, provenance], out)
             if removed:
-                results += [measured(lab, case, removed, findings) for case in cases]
+                results += [measured(session, case, removed, findings) for case in cases]
+        session.stop_executor()
         simulated = save_report(study).report.simulated
 
     if account.stopped:  # half a measurement would read as a result

@@ -16,7 +16,6 @@ from skilltax.cli.config.validate import TARGET
 from skilltax.experiments.coding import Coded, ask_model
 from skilltax.experiments.coding_items import Item, Records, item_id, sample
 from skilltax.experiments.coding_sheet import read_sheet, write_sheet
-from skilltax.experiments.lab import Account
 from skilltax.records import InputError, Task
 from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
@@ -24,9 +23,10 @@ from skilltax.report import blocks
 from skilltax.report.blocks import Block
 from skilltax.report.words import count, is_scripted, number
 from skilltax.running.grading import JUDGE
+from skilltax.running.session import RunTotals, open_session
 from skilltax.stats.kappa import FEWEST_FOR_INTERVAL, Agreement, cohen
 from skilltax.study.explanations import MECHANISMS, Explanation, read_explanations
-from skilltax.study.store import Study, writing
+from skilltax.study.store import Study
 
 _KEYS = (JUDGE, "sandbox", "executor", "budget", "provider")
 
@@ -100,7 +100,7 @@ def recode(
             f"{study.folder} has no explained regression that is current. If it has regressions, "
             "run skilltax explain first."
         )
-    chosen, account, cautions = sample(explained, share, seed), Account(), []
+    chosen, account, cautions = sample(explained, share, seed), RunTotals(), []
     if export:
         with report_progress(on_event):
             return _export(expanded(Path(export)), study, chosen, overrides)
@@ -116,7 +116,7 @@ def recode(
         coder = f"the labels in {labels}"
     else:
         with report_progress(on_event):
-            coded, model = _by_model(study, chosen, overrides, account)
+            coded, model, account = _by_model(study, chosen, overrides)
         coder = f"{model} (model-labelled)"
         if is_scripted(model):
             cautions.append("The model was scripted, so its labels say nothing of the rules.")
@@ -157,20 +157,21 @@ def _items(study: Study, chosen: Sequence[Explanation], overrides: Sequence[str]
 
 
 def _by_model(
-    study: Study, chosen: Sequence[Explanation], overrides: Sequence[str], account: Account
-) -> tuple[dict[str, Coded], str]:
+    study: Study, chosen: Sequence[Explanation], overrides: Sequence[str]
+) -> tuple[dict[str, Coded], str, RunTotals]:
     values = _values(study, chosen[0].benchmark, [o for o in overrides if not _is_path(o)])
     stack = stack_of(values, JUDGE, JUDGE)
     if stack.pin.simulated:
         raise InputError("judge=simulated cannot read a trace. Name a real model's stack.")
     items = _items(study, chosen, overrides)
-    with writing(study.folder) as writer:
-        coded = ask_model(writer, stack, rules_of(values, [], study.folder), account, items)
-        rows = writer.trials.read(["stack_digest", "task", "model"])
+    with open_session(study.folder) as session:
+        coded = ask_model(session, stack, rules_of(values, [], study.folder), items)
+        rows = session.study.trials.read(["stack_digest", "task", "model"])
     own = rows.filter(rows["stack_digest"] == stack.digest, rows["task"].is_in(list(coded)))
     served = ", ".join(sorted(own["model"].drop_nulls().unique()))
-    say_totals(account)
-    return coded, f"{served or stack.pin.model or 'unknown model'} on {stack.harness_name}"
+    say_totals(session.totals)
+    coder = f"{served or stack.pin.model or 'unknown model'} on {stack.harness_name}"
+    return coded, coder, session.totals
 
 
 def _values(study: Study, benchmark: str, overrides: Sequence[str]) -> Values:

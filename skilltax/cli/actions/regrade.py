@@ -12,8 +12,8 @@ from skilltax.cli.config.sweep import rules_of
 from skilltax.records.events import Listener, say
 from skilltax.running import preflight, runner
 from skilltax.running.backlog import Backlog, to_grade
+from skilltax.running.session import Session, open_session
 from skilltax.running.sweep import benchmark_entry
-from skilltax.study.store import StudyWriter, writing
 
 
 def regrade(source: PathLike, *overrides: str, on_event: Listener | None = None) -> ReportResult:
@@ -28,9 +28,10 @@ def regrade(source: PathLike, *overrides: str, on_event: Listener | None = None)
         InputError: The study or its tasks cannot be found.
         Stopped: It ended early. Its `result` has what was found, and the same call resumes.
     """
-    with report_progress(on_event), writing(named_study(source).absolute()) as study:
+    with report_progress(on_event), open_session(named_study(source).absolute()) as session:
+        study = session.study
         before = study.current()
-        summaries = [_regrade(study, name, overrides) for name in list(study.manifest.benchmarks)]
+        summaries = [_regrade(session, name, overrides) for name in list(study.manifest.benchmarks)]
         after = study.current().join(before, on=["key", "benchmark"], suffix="_before")
         changed = after.filter(after["passed"].ne_missing(after["passed_before"]))["key"].n_unique()
         say(f"Verdicts that changed: {changed:,}.")
@@ -40,10 +41,12 @@ def regrade(source: PathLike, *overrides: str, on_event: Listener | None = None)
     return result
 
 
-def _regrade(study: StudyWriter, name: str, overrides: Sequence[str]) -> runner.Summary:
+def _regrade(session: Session, name: str, overrides: Sequence[str]) -> runner.Summary:
+    study = session.study
     with reopened(study, name, overrides, GRADING_KEYS) as (values, tasks):
         rules = rules_of(values, [tasks], study.folder)
         preflight.prepare([], tasks.tasks, rules)
         latest = benchmark_entry(tasks, rules.grading, values, study.folder)
         study.ask(study.manifest.model_copy(update={"benchmarks": {name: latest}}))
-        return runner.run(study, Backlog(), to_grade(study, [tasks], again=True), rules)
+        session.use(rules)
+        return session.run(Backlog(), to_grade(study, [tasks], again=True))

@@ -13,7 +13,6 @@ from skilltax.cli.config.building import with_libraries
 from skilltax.cli.config.compose import PRIMARY, Composer
 from skilltax.cli.config.sweep import Sweep, sweep_of
 from skilltax.experiments.building.build import build
-from skilltax.experiments.lab import Account
 from skilltax.records import Stopped
 from skilltax.records.events import Listener, say
 from skilltax.report.build import build_report
@@ -24,11 +23,12 @@ from skilltax.running import preflight, runner
 from skilltax.running.backlog import backlog_of, to_grade
 from skilltax.running.conditions import retire_other_model
 from skilltax.running.reuse import take
+from skilltax.running.session import RunTotals, Session, open_session
 from skilltax.running.sweep import expand, manifest_of
 from skilltax.running.trials import Trial
 from skilltax.study.artifacts import save_arm
 from skilltax.study.manifest import Declared, Manifest
-from skilltax.study.store import Study, StudyWriter, writing
+from skilltax.study.store import Study, StudyWriter
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Swept:
     result: ReportResult | None = None
     """None when libraries were only built."""
     summary: runner.Summary | None = None
-    account: Account = field(default_factory=Account)
+    account: RunTotals = field(default_factory=RunTotals)
 
     def raise_if_unfinished(self, result: Result) -> None:
         if self.summary:
@@ -73,24 +73,26 @@ def run(
 
 
 def run_sweep(plan: Sweep, command: Sequence[str]) -> Swept:
-    with writing(plan.study) as study:
+    with open_session(plan.study) as session:
         if any(order.owed for order in plan.orders):
-            plan = _built(plan, study, command)
-        return _run(plan, study, command) if plan.evaluate else Swept(plan.study)
+            plan = _built(plan, session, command)
+        return _run(plan, session, command) if plan.evaluate else Swept(plan.study)
 
 
-def _built(plan: Sweep, study: StudyWriter, command: Sequence[str]) -> Sweep:
+def _built(plan: Sweep, session: Session, command: Sequence[str]) -> Sweep:
+    study = session.study
     asked = manifest_of(plan.cells, plan.rules.grading, plan.study, command)
     if not study.manifest.comparisons:
         study.ask(Manifest(command=asked.command))
     if plan.reuse.studies:
         baseline = [trial for order in plan.orders for trial in order.baseline()]
         _borrow(plan, study, baseline, asked)
-    build(study, plan.rules, plan.orders)
+    build(session, plan.rules, plan.orders)
     return replace(plan, cells=with_libraries(plan.cells, plan.orders))
 
 
-def _run(plan: Sweep, study: StudyWriter, command: Sequence[str]) -> Swept:
+def _run(plan: Sweep, session: Session, command: Sequence[str]) -> Swept:
+    study = session.study
     asked = manifest_of(plan.cells, plan.rules.grading, plan.study, command)
     trials = list(expand(plan.cells))
     if plan.reuse.studies:
@@ -115,22 +117,23 @@ def _run(plan: Sweep, study: StudyWriter, command: Sequence[str]) -> Swept:
     study.ask(asked.model_copy(update={"comparisons": warned, **more}))
     for arm in {arm.digest: arm for cell in plan.cells for arm in cell.arms}.values():
         save_arm(study.folder, arm)
-    summary = runner.run(study, backlog, ungraded, plan.rules)
+    session.use(plan.rules)
+    summary = session.run(backlog, ungraded)
     if backlog.to_run and retire_other_model(study, trials) and not summary.stopped:
-        summary = runner.run(study, backlog_of(study, trials), (), plan.rules)
+        summary = session.run(backlog_of(study, trials))
     if summary.needed_budget:
         study.ask(study.manifest.model_copy(update={"needed_budget": list(summary.needed_budget)}))
-    account = Account()
     if plan.investigate and not (summary.stopped or summary.tally.errors):
         paired = {c.names for c in asked.comparisons if c.treatment}
         own = [c for c in study.manifest.comparisons if c.names in paired]
-        investigate(study, own, [f"retry=[{','.join(plan.rules.retry)}]"], account)
+        investigate(session, own, [f"retry=[{','.join(plan.rules.retry)}]"])
+    session.stop_executor()
     evidence = study_evidence(study, only=asked.comparisons)
     report = build_report(evidence, plan.report)
     save(report, evidence, study)
     say(f"The report is also a page: {plan.study / PAGE}")
     return Swept(
-        plan.study, ReportResult(plan.study.absolute(), report, evidence), summary, account
+        plan.study, ReportResult(plan.study.absolute(), report, evidence), summary, session.totals
     )
 
 

@@ -29,11 +29,12 @@ from skilltax.report import blocks
 from skilltax.report.blocks import Block
 from skilltax.report.settings import ReportSettings
 from skilltax.report.words import count, is_scripted, level, number
-from skilltax.running import preflight, runner
+from skilltax.running import preflight
 from skilltax.running.arms import contrasts_of
 from skilltax.running.backlog import backlog_of
+from skilltax.running.session import open_session
 from skilltax.study.artifacts import save_arm
-from skilltax.study.store import Study, study_path, writing
+from skilltax.study.store import Study, study_path
 
 _FOR_SWEEPS = ("library", "control", "exposure", "search", "reuse", "primary", "investigate")
 _MISSING = {
@@ -108,14 +109,16 @@ def _test_triggers(library: str, overrides: Sequence[str], skill: str | None) ->
     trials = [trial for of_a_seed in zip(*by_case.values(), strict=True) for trial in of_a_seed]
     rules = rules_of(values, [], folder, *cases.private)
     rules = without_grading(rules, (trial.task for trial in trials))
-    with writing(folder) as study:
+    with open_session(folder) as session:
+        study = session.study
         backlog = backlog_of(study, trials, rules.retry)
         say(backlog.line(folder))
         warnings += preflight.prepare(backlog.to_run, (), rules).get(stack.name, [])
         for warning in warnings:
             say(f"warning: {warning}")
         save_arm(folder, arm)
-        summary = runner.run(study, backlog, (), rules)
+        session.use(rules)
+        summary = session.run(backlog)
         observed = observe(study, cases, arm, by_case)
         models = _models(study, [trial.key for trial in trials])
     skills = dict.fromkeys(each.name for each in arm.skills)

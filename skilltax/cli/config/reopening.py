@@ -9,10 +9,10 @@ from skilltax.cli.config.changeable_keys import RUNNING_KEYS
 from skilltax.cli.config.compose import Composer
 from skilltax.cli.config.parts import Values, stack_of, tasks_of
 from skilltax.cli.config.searching import search_as_run
-from skilltax.experiments.lab import Case
 from skilltax.records import Arm, Exposure, InputError, Task, TaskSet
 from skilltax.running.conditions import CHANGED, outdated
 from skilltax.running.grading import Grading
+from skilltax.running.session import RunnableComparison
 from skilltax.running.trials import Stack
 from skilltax.sandbox.environment import REDACTED
 from skilltax.study.artifacts import load_skills
@@ -68,7 +68,7 @@ def cases_of(
     grading: Grading,
     values: Values,
     overrides: Sequence[str],
-) -> list[Case]:
+) -> list[RunnableComparison]:
     """Each part must be what the sweep ran, or the new trials would answer another question."""
     pins = {task.id: (task.digest, grading.digest(task.rubric)) for task in tasks.tasks}
     stored = study.manifest.benchmarks[tasks.name].tasks
@@ -88,7 +88,7 @@ def cases_of(
         return arms[name, entry.digest]
 
     cases = [
-        Case(
+        RunnableComparison(
             stacks[c.stack],
             tasks.name,
             by_id,

@@ -9,7 +9,7 @@ from skilltax.experiments.building import schemas
 from skilltax.experiments.building.records import Run, Signal
 from skilltax.experiments.building.settings import BuildSettings
 from skilltax.experiments.building.workshop import Reply, Workshop
-from skilltax.experiments.lab import Procedure, together
+from skilltax.running.procedures import Procedure, together
 
 T = TypeVar("T")
 

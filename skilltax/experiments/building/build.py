@@ -7,36 +7,35 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from skilltax.experiments import lab as labs
 from skilltax.experiments.building.analyst import analyse
 from skilltax.experiments.building.leaks import Leaks
 from skilltax.experiments.building.missing import Missing
 from skilltax.experiments.building.orders import Maker, Order
 from skilltax.experiments.building.records import Draft, Signal
 from skilltax.experiments.building.workshop import BUILDER, Workshop
-from skilltax.experiments.lab import Account, Case, Lab, Procedure, together
 from skilltax.experiments.ungraded import UNGRADED, also_ungraded
 from skilltax.records import NO_SKILLS, Arm, File, Stopped, Task
 from skilltax.records.built import marks_of
 from skilltax.records.content import write_files
 from skilltax.records.events import say
 from skilltax.report.words import count as counted
+from skilltax.running.procedures import Procedure, together
 from skilltax.running.runner import Rules
+from skilltax.running.session import RunnableComparison, RunTotals, Session
 from skilltax.running.trials import Stack, Trial
 from skilltax.skills import provenance as kept
-from skilltax.study.store import StudyWriter
 
 
-def build(study: StudyWriter, rules: Rules, orders: Sequence[Order]) -> None:
+def build(session: Session, rules: Rules, orders: Sequence[Order]) -> None:
     """Make the libraries that are owed. All stacks and creators advance side by side."""
     owed = [order for order in orders if order.owed]
     if not owed:
         return
-    account = Account()
-    with labs.opened(study, also_ungraded(rules), account, list(_cases(owed))) as lab:
-        lab.check()
-        missing = Missing(lab)
-        lab.drive([_fill(lab, order, missing) for order in owed])
+    session.use(also_ungraded(rules), list(_cases(owed)))
+    session.check()
+    missing = Missing(session)
+    session.drive([_fill(session, order, missing) for order in owed])
+    account, session.totals = session.totals, RunTotals()  # errors that it went on without are past
     if account.stopped:
         raise Stopped(
             f"Stopped while building, after {counted(account.ran, 'new trial')}, all stored. "
@@ -53,21 +52,25 @@ def samples(orders: Iterable[Order]) -> list[Trial]:
     ]
 
 
-def _cases(orders: Iterable[Order]) -> Iterable[Case]:
+def _cases(orders: Iterable[Order]) -> Iterable[RunnableComparison]:
     """For the checks that come before the first trial."""
     call = {BUILDER: Task(BUILDER, "", UNGRADED)}
     for order in orders:
         for benchmark in order.benchmarks:
             tasks = {task.id: task for task in benchmark.tasks}
-            yield Case(order.stack, benchmark.name, tasks, order.control, order.control, [0])
+            yield RunnableComparison(
+                order.stack, benchmark.name, tasks, order.control, order.control, [0]
+            )
         for maker in order.owed:
-            yield Case(order.builder, BUILDER, call, Arm(NO_SKILLS), maker.helper, [0])
+            yield RunnableComparison(
+                order.builder, BUILDER, call, Arm(NO_SKILLS), maker.helper, [0]
+            )
 
 
-def _fill(lab: Lab, order: Order, missing: Missing) -> Procedure[None]:
+def _fill(session: Session, order: Order, missing: Missing) -> Procedure[None]:
     leaks = Leaks(task for benchmark in order.benchmarks for task in benchmark.tasks)
     leaks.found("")  # reads every answer now, so that a bad one stops the build unpaid
-    shop, name, makers = Workshop(lab, order, leaks, missing), order.stack.name, order.owed
+    shop, name, makers = Workshop(session, order, leaks, missing), order.stack.name, order.owed
     names = ", ".join(maker.name for maker in makers)
     say(f"{name}: building {names}. First the baseline, on {counted(len(order.tasks), 'task')}.")
     yield from shop.run_baseline()
@@ -138,8 +141,8 @@ def _provenance(
             for benchmark, task in order.tasks
         ],
         inherited=sorted(order.inherited),
-        analysis_trials=list(analysis.used),
-        creator_trials=list(shop.used),
+        analysis_trials=sorted(analysis.used),
+        creator_trials=sorted(shop.used),
     )
 
 

@@ -6,8 +6,9 @@ would be paid for again. So they are noted in the study, and stay missing.
 
 from collections.abc import Sequence
 
-from skilltax.experiments.lab import Lab, Procedure, Result
 from skilltax.records import Stopped
+from skilltax.running.procedures import Procedure, TrialResult
+from skilltax.running.session import Session
 from skilltax.running.trials import Trial
 from skilltax.study.durable import replacing
 
@@ -18,22 +19,22 @@ _FILE = "build-missing.txt"
 
 
 class Missing:
-    def __init__(self, lab: Lab) -> None:
-        self._lab, self._path = lab, lab.study.folder / _FILE
+    def __init__(self, session: Session) -> None:
+        self._session, self._path = session, session.study.folder / _FILE
         self._keys = set(self._path.read_text().split()) if self._path.exists() else set()
 
-    def tolerated(self, trials: Sequence[Trial]) -> Procedure[list[Result]]:
+    def tolerated(self, trials: Sequence[Trial]) -> Procedure[list[TrialResult]]:
         wanted = [trial for trial in trials if trial.key not in self._keys]
         results = dict(zip((trial.key for trial in wanted), (yield wanted), strict=True))
         errors = {key for key, result in results.items() if result.reply is None}
         if len(errors) > TOLERATED * len(trials):
             raise Stopped(
                 f"{len(errors):,} of {len(trials):,} trials ended in error, too many to build on. "
-                f"The first: {self._lab.account.errors[0]}\n"
+                f"The first: {self._session.totals.errors[0]}\n"
                 "Repeat the same command to resume: it retries only those."
             )
         if errors:
             self._keys |= errors
             with replacing(self._path) as stream:
                 stream.write("".join(f"{key}\n" for key in sorted(self._keys)).encode())
-        return [results.get(trial.key, Result(None)) for trial in trials]
+        return [results.get(trial.key, TrialResult(None)) for trial in trials]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from skilltax.experiments.lab import Procedure
 from skilltax.records import Skill, Task
+from skilltax.running.procedures import Procedure
 
 if TYPE_CHECKING:
     from skilltax.experiments.building.workshop import Workshop

@@ -14,11 +14,12 @@ from skilltax.experiments.building.orders import Order
 from skilltax.experiments.building.records import Draft, Run, Signal
 from skilltax.experiments.building.schemas import Schema
 from skilltax.experiments.building.skills import Unfit
-from skilltax.experiments.lab import Lab, Procedure
 from skilltax.experiments.ungraded import UNGRADED
 from skilltax.reading.replies import objects_in
 from skilltax.records import NO_SKILLS, Arm, File, InputError, Outcome, Skill, Stopped, Task, digest
 from skilltax.records.built import REPLY_SCHEMA
+from skilltax.running.procedures import Procedure
+from skilltax.running.session import Session
 from skilltax.running.trials import Stack, Trial
 from skilltax.skills import spec
 from skilltax.study.artifacts import load_outcome, trial_folder
@@ -40,7 +41,7 @@ class _Malformed(Exception):
 
 @dataclass
 class Workshop:
-    _lab: Lab
+    _session: Session
     _order: Order
     _leaks: Leaks
     _missing: Missing
@@ -63,8 +64,8 @@ class Workshop:
 
     def excerpt(self, run: Run, chars: int | None = None) -> str:
         size = max(_SHORTEST_EXCERPT, min(self._order.excerpt_chars, chars or self.room))
-        ending = self._lab.ending(run.key)
-        outcome = load_outcome(self._lab.study.folder, run.key, ending.reply)
+        ending = self._session.ending(run.key)
+        outcome = load_outcome(self._session.study.folder, run.key, ending.reply)
         return excerpt(run.task, replace(outcome, detail=ending.detail), ending.verdict, size)
 
     def evidence(self, runs: Sequence[Run]) -> list[str]:
@@ -184,7 +185,7 @@ class Workshop:
             (result,) = yield [trial]
             if result.reply is None:
                 raise Stopped(
-                    f"The builder's call ended in error: {self._lab.account.errors[0]}\n"
+                    f"The builder's call ended in error: {self._session.totals.errors[0]}\n"
                     "Repeat the same command to resume."
                 )
             try:
@@ -194,7 +195,7 @@ class Workshop:
                 problem = str(error)[:_PROBLEM_CHARS]
         if unfit:
             raise unfit
-        kept = trial_folder(self._lab.study.folder, trial.key)
+        kept = trial_folder(self._session.study.folder, trial.key)
         raise InputError(
             f"The builder{_known_as(order.builder)} gave no usable reply to {template} in "
             f"{order.settings.attempts} attempts. The last: {problem} It is the trial "
@@ -203,10 +204,10 @@ class Workshop:
         )
 
     def _outcome(self, key: str) -> Outcome:
-        ending = self._lab.ending(key)
+        ending = self._session.ending(key)
         if ending.status != "graded":
             raise _Malformed(f"The run did not end well ({ending.status}). {ending.detail}")
-        return load_outcome(self._lab.study.folder, key, ending.reply)
+        return load_outcome(self._session.study.folder, key, ending.reply)
 
 
 def _known_as(builder: Stack) -> str:

@@ -7,8 +7,8 @@ from functools import partial
 from skilltax.experiments.building import schemas, skills
 from skilltax.experiments.building.records import Draft, Effort, Signal
 from skilltax.experiments.building.workshop import Workshop
-from skilltax.experiments.lab import Procedure, together
 from skilltax.records import Skill
+from skilltax.running.procedures import Procedure, together
 
 _NEW = "(a new skill)"
 _CRITIQUE = schemas.record(

@@ -11,8 +11,8 @@ from skilltax.experiments import confirm
 from skilltax.experiments.building import schemas, skills
 from skilltax.experiments.building.records import Draft, Effort, Run, Signal
 from skilltax.experiments.building.workshop import Reply, Workshop
-from skilltax.experiments.lab import Procedure, together
 from skilltax.records import File, Skill, digest
+from skilltax.running.procedures import Procedure, together
 from skilltax.stats.fisher import Passes, one_sided_p
 
 _STREAM = "build-confirm"

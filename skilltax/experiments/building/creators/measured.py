@@ -8,8 +8,8 @@ from pydantic import Field
 
 from skilltax.experiments.building.records import Draft, Effort, Run, Signal
 from skilltax.experiments.building.workshop import Workshop
-from skilltax.experiments.lab import Procedure, together
 from skilltax.records import Skill, digest
+from skilltax.running.procedures import Procedure, together
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from skilltax.experiments.building.records import Draft, Effort, Signal
 from skilltax.experiments.building.workshop import Workshop
-from skilltax.experiments.lab import Procedure, together
+from skilltax.running.procedures import Procedure, together
 
 
 @dataclass(frozen=True)
