@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skilltax.benchmarks.evals import find_evals, is_evals, load_evals
+from skilltax.benchmarks.evals import find_evals, is_evals, is_suite, load_evals
 from skilltax.benchmarks.setup import prepared
 from skilltax.benchmarks.task_entries import KEYS, Entries, Placed
 from skilltax.benchmarks.task_rows import JSON_LINES, entries_of
@@ -56,6 +56,8 @@ class TaskFile:
         if self.path is None:
             return find_evals([expanded(library) for library in self.beside])
         path = expanded(self.path)
+        if is_suite(path):
+            return load_evals(path)
         if path.suffix.lower() in TABLE_SUFFIXES:
             return self._task_set(path, {}, _rows(path))
         content = read_text(path, TASK_FILE_BYTES)

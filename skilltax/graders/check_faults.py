@@ -114,7 +114,8 @@ def _text_of_checks(task: Task) -> str:
 
 def checks_of(task: Task) -> list[dict[str, Any]]:
     rubric = task.rubric
-    spec = {"check": rubric.spec, "judge": rubric.spec.get("check")}.get(rubric.grader)
+    inner = rubric.spec.get("check")
+    spec = {"check": rubric.spec, "judge": inner, "assertions": inner}.get(rubric.grader)
     return list(spec["checks"]) if spec else []
 
 

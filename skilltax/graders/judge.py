@@ -9,6 +9,7 @@ from string import Template
 
 from pydantic import BaseModel, StrictBool
 
+from skilltax.graders.assertions import AssertionsGrader
 from skilltax.graders.check import CheckGrader
 from skilltax.graders.linked_files import with_linked_files
 from skilltax.reading.replies import marked_in
@@ -46,11 +47,13 @@ def judge_rubric(
     texts = list(dict.fromkeys(text.strip() for text in expectations if text.strip()))
     if not texts and not expected_output.strip():
         raise InputError("expectations is empty. List what good work does, one statement each.")
-    spec = {
+    spec: dict[str, object] = {
         "expectations": texts or [_AS_EXPECTED],
         "expected_output": expected_output.strip(),
         "check": dict(check.spec) if check else None,
     }
+    if check and check.grader == "assertions":
+        spec |= check.spec
     return Rubric("judge", spec, check.files if check else ())
 
 
@@ -108,10 +111,7 @@ class JudgeGrader:
         return {"judge"} if rubric.spec.get("check") is None else {"judge", "sandbox"}
 
     def grade(self, task: Task, outcome: Outcome, aids: Aids) -> Grade:
-        if (spec := task.rubric.spec.get("check")) is None:
-            return self._judge(task, outcome, aids)
-        checked = replace(task, rubric=Rubric("check", spec, task.rubric.files))
-        check = CheckGrader(self.check_timeout_sec).grade(checked, outcome, aids)
+        check = AssertionsGrader(self.check_timeout_sec).grade(task, outcome, aids)
         if not check.passed:
             return replace(check, score=None if check.passed is None else 0.0)
         grade = self._judge(task, outcome, aids)

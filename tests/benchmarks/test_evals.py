@@ -83,7 +83,7 @@ def test_task_files_are_not_evals(text, name, expected):
         ("evals: [{prompt: p, expectation: [e]}]", "Did you mean 'expectations'"),
         ("evals: [{id: 1, prompt: p}, {id: 1, prompt: q}]", "also called '1'"),
         ("evals: [{id: 1}]", "line 1: the prompt is missing"),
-        ("evals: [{prompt: p, assertions: [{type: contains, value: x}]}]", "is not text"),
+        ("evals: [{prompt: p, assertions: [{a: b, c: d}]}]", "is not text"),
         ("evals: [{prompt: p, assertions: [e], files: [a.csv]}]", "missing input file 'a.csv'"),
         ("evals: [{prompt: p, assertions: [e], files: [../other.txt]}]", "leads outside"),
         ("evals: [{prompt: p, assertions: [e], files: [eval.yaml]}]", "holds the answers"),
@@ -216,7 +216,7 @@ def test_several_skills_prefix_their_ids(tmp_path):
     write_skill(tmp_path, "f")
     evals = find_evals([tmp_path, tmp_path / "a"])
     assert [task.id for task in evals.tasks] == ["a/1", "b/1", "c/1", "d/1"]
-    assert "waza" in evals.left_out["e/eval.yaml"]
+    assert "waza" in evals.left_out["e/tasks/*.yaml"]
     assert waza in evals.private
 
 

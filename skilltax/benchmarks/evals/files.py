@@ -1,5 +1,6 @@
 """A case's files: the inputs that the agent gets, and the scripts that it must not see."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,7 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from skilltax.benchmarks.evals.dialects import Case
+from skilltax.benchmarks.evals.case import Case, Fixture
+from skilltax.benchmarks.evals.dialects import skill_folder
 from skilltax.benchmarks.task_inputs import Inputs
 from skilltax.reading.text import quoted, read_bytes
 from skilltax.records import File, InputError
@@ -28,6 +30,7 @@ _RUN = re.compile(
     rf"|(?:^|[;&|(]) *\./)(?:\./)?({_PATH}\.(?:py|sh|[cm]?js|ts|rb|pl))\b",
     re.MULTILINE,
 )
+_KEPT = re.compile(rf"(?<![\w./-])evals/(?:files|fixtures)/{_PATH}")
 _SCRIPTS = re.compile(r"(?<![\w/-])scripts(?![\w-])")
 
 
@@ -38,8 +41,7 @@ class Missing(InputError):
 class CaseFiles:
     def __init__(self, evals_file: Path) -> None:
         self._beside = evals_file.absolute().parent
-        in_evals = self._beside.name.lower() == "evals"
-        self.skill = self._beside.parent if in_evals else self._beside
+        self.skill = skill_folder(evals_file)
         self.scripts: dict[Path, None] = {}
         """The files that validators have named so far, and those that only they use."""
         self._inputs = Inputs(evals_file)
@@ -50,13 +52,43 @@ class CaseFiles:
         """The agent's files, and the paths of the inputs that the prompt does not mention."""
         roots = (self._beside, self.skill) if case.files_beside else (self.skill, self._beside)
         names = list(dict.fromkeys(map(_tidy, case.files)))
+        if not names and not case.all_files:
+            named = (path.rstrip(".") for path in _KEPT.findall(case.prompt))
+            names = [name for name in dict.fromkeys(named) if self._find(name, roots)]
         sources = {name: self._find(name, roots) for name in names}
         self._require("input file", [name for name, source in sources.items() if not source])
         mentioned = {name: at for name in names if (at := _mention(name, names, case.prompt))}
+        mentioned = {n: at for n in names if (at := _in_folder(n, case.prompt))} | mentioned
         places = {name: mentioned.get(name) or _place(name, mentioned) for name in names}
         files = [f for name, at in sources.items() if at for f in self._read(at, places[name])]
         files += [File(_inside(path), text.encode()) for path, text in case.setup_files.items()]
-        return _distinct(files), [places[name] for name in names if name not in mentioned]
+        fixtures = [*case.fixtures, *(self._store(case.prompt) if case.all_files else ())]
+        # A later fixture replaces an earlier one, and a file that the case spells out, either.
+        staged = {file.path: file for fixture in fixtures for file in self._staged(fixture)}
+        taken = {file.path for file in files}
+        files += [file for path, file in staged.items() if path not in taken]
+        unmentioned = [places[name] for name in names if name not in mentioned]
+        unmentioned += [f.place for f in fixtures if f.announced and f.place not in case.prompt]
+        return _distinct(files), unmentioned
+
+    def _store(self, prompt: str) -> Iterator[Fixture]:
+        """NVIDIA stages `evals/files/` at `input/`. A prompt may expect it elsewhere."""
+        store = self._beside / "files"
+        for path in sorted(store.iterdir()) if store.is_dir() else ():
+            if "evals/files" in prompt:
+                place: str | None = f"evals/files/{path.name}"
+            else:
+                place = _mention(path.name, [], prompt) if path.is_file() else None
+            yield Fixture(path, place or f"input/{path.name}", self.skill)
+
+    def _staged(self, fixture: Fixture) -> list[File]:
+        source = fixture.source
+        if not os.path.exists(source):  # noqa: PTH110 (a name may be too long, or hold a NUL)
+            raise Missing(f"missing input file {quoted(source.name)} in {source.parent}")
+        within = [source, *source.rglob("*")]
+        if not all(real(path).is_relative_to(real(fixture.home)) for path in within):
+            raise Missing(f"{quoted(source.name)} leads outside {fixture.home}. Copy it in there.")
+        return self._read(source, _inside(fixture.place)) if any(map(Path.is_file, within)) else []
 
     def hidden(self, case: Case, workspace: Iterable[File]) -> tuple[File, ...]:
         """What the validators run and read of the skill's folder."""
@@ -188,6 +220,18 @@ def _mention(name: str, names: list[str], prompt: str) -> str | None:
             and not any(f"/{twin}".endswith(f"/{path}") for twin in twins)
         ]
     return max(paths, key=len, default=None)
+
+
+def _in_folder(name: str, prompt: str) -> str | None:
+    """Where the prompt expects an input, if it gives the path of a folder that holds it."""
+    inner = _STORE.sub("", name)
+    for folder in map(str, PurePosixPath(inner).parents[:-1]):
+        for path in _mentions(folder, prompt):
+            if path != folder and not _leaves(path) and not _leaves(inner):
+                return path + inner.removeprefix(folder)
+    if inner != name and not _leaves(inner) and "/workspace/input" in prompt:
+        return f"input/{inner}"
+    return None
 
 
 def _place(name: str, mentioned: Mapping[str, str]) -> str:

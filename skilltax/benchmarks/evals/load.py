@@ -1,14 +1,14 @@
 """One evals file as tasks."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from skilltax.benchmarks.evals.dialects import Case, read_cases
+from skilltax.benchmarks.evals.case import Case
+from skilltax.benchmarks.evals.dialects import read_cases
 from skilltax.benchmarks.evals.files import CaseFiles, Missing
 from skilltax.benchmarks.setup import with_setup
+from skilltax.graders.assertions import assertions_rubric
 from skilltax.graders.check import Check, check_rubric
 from skilltax.graders.judge import judge_rubric
 from skilltax.reading.text import quoted
@@ -19,43 +19,41 @@ OWN_EVALS = (
     "These tasks are a skill's own evals. A lift on them may only show that their rubric encodes "
     "what the skill does, not that the skill helps with other work."
 )
-_TRIGGER_ONLY = "it only tests whether the skill loads"
+TRIGGER_ONLY = "it only tests whether the skill loads"
 _NO_GRADER = "it has no expectations, expected output or validators"
-_SKILL = r"(?:(?:the|an?|any|its) )?(?:\S+ )?\S*(?<![\w-])skill(?:\.md)?[`'\"]?"
-_LOADING = re.compile(
-    r"(?:the )?(?:(?:agent|model|assistant|claude) )?(?:(?:should|must|does|did) )?(?:not )?"
-    rf"(?:(?:read|load|open|consult|activat|trigger|invok)(?:e|es|s|ed)? {_SKILL}"
-    r"(?:\.?$| (?:to|before|first|for|file)\b)"
-    rf"|use[sd]? {_SKILL}\.?$)"
-    rf"|{_SKILL} (?:is|was|should be) (?:not )?(?:loaded|activated|triggered|invoked)\.?$",
-    re.IGNORECASE,
-)
-"""An expectation that the skill was loaded, which a control cannot meet nor a blind judge see."""
 
 
 def load_evals(path: Path) -> TaskSet:
     path = expanded(path)
-    cases = read_cases(path)  # first, since it explains a file that is not there
+    evals = read_evals(path)
+    if not evals.tasks:
+        raise InputError(nothing_to_run(path, evals.left_out))
+    return evals
+
+
+def read_evals(path: Path, skill: Path | None = None) -> TaskSet:
+    """Every case is a task, or is left out with its reason."""
+    cases = read_cases(path, skill)  # first, since it explains a file that is not there
     files = CaseFiles(path)
     tasks, kept, left_out = [], [], {}
-    for written in cases:
-        work = tuple(text for text in written.expectations if not _LOADING.match(text))
-        case = replace(written, expectations=work)
-        if not (case.expectations or case.expected_output or case.validators):
-            left_out[case.id] = _TRIGGER_ONLY if case.trigger or written != case else _NO_GRADER
+    for case in cases:
+        graded = case.expectations or case.expected_output or case.assertions or case.validators
+        if case.unfit or not graded:
+            left_out[case.id] = case.unfit or (
+                TRIGGER_ONLY if case.trigger or case.loading else _NO_GRADER
+            )
             continue
         try:
             tasks.append(task_of(case, files))
-            kept.append(written)
+            kept.append(case)
         except Missing as error:
             left_out[case.id] = str(error)
         except InputError as error:
             raise InputError(f"{path}, case {quoted(case.id)}: {error}") from None
-    if not tasks:
-        raise InputError(_nothing_to_run(path, left_out))
     name = f"{files.skill.resolve().name}-evals"
     notes = tuple(_notes(kept))
-    return TaskSet(name, tuple(tasks), notes, private=(path, *files.scripts), left_out=left_out)
+    private = (path, *files.scripts, *(case.source for case in cases if case.source))
+    return TaskSet(name, tuple(tasks), notes, private=private, left_out=left_out)
 
 
 def task_of(case: Case, files: CaseFiles, rubric: Rubric | None = None) -> Task:
@@ -67,29 +65,30 @@ def task_of(case: Case, files: CaseFiles, rubric: Rubric | None = None) -> Task:
 
 
 def _rubric(case: Case, files: CaseFiles, workspace: Sequence[File]) -> Rubric:
-    if not case.validators:
-        return judge_rubric(case.expectations, case.expected_output)
     checks = [Check(one.command, one.exit_code, one.label) for one in case.validators]
-    check = check_rubric(checks, files.hidden(case, workspace))
-    if case.expectations or case.expected_output:
-        return judge_rubric(case.expectations, case.expected_output, check)
-    return check
+    by_code = check_rubric(checks, files.hidden(case, workspace)) if checks else None
+    if case.assertions:
+        by_code = assertions_rubric(case.assertions, by_code)
+    # Beside assertions, as beside expectations, an expected output only describes good work.
+    if not by_code or case.expectations or (case.expected_output and not case.assertions):
+        return judge_rubric(case.expectations, case.expected_output, by_code)
+    return by_code
 
 
 def _notes(cases: Sequence[Case]) -> Iterator[str]:
     yield OWN_EVALS
-    if any(_LOADING.match(text) for case in cases for text in case.expectations):
+    if any(case.loading for case in cases):
         yield (
-            "Expectations that the agent loaded the skill are not graded: "
+            "Expectations that the agent loaded the skill or used its files are not graded: "
             "a control cannot meet them, and the judge is blind to the arm."
         )
-    if any(case.max_turns for case in cases):
-        yield "A case's max_turns is not applied. The stack's own limits are."
+    for key in sorted({key for case in cases for key in case.unapplied}):
+        yield f"A case's {key} is not applied. The stack's own limits are."
 
 
-def _nothing_to_run(path: Path, left_out: Mapping[str, str]) -> str:
+def nothing_to_run(path: Path, left_out: Mapping[str, str]) -> str:
     reasons = Counter(left_out.values())
-    if set(reasons) == {_TRIGGER_ONLY}:
+    if set(reasons) == {TRIGGER_ONLY}:
         return (
             f"{path} holds only trigger cases, which test whether the skill loads and not whether "
             "the work is right, so they give no lift. Run them with `skilltax triggers LIBRARY`, "

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skilltax.benchmarks.evals.dialects import Case, read_cases
+from skilltax.benchmarks.evals.case import Case
+from skilltax.benchmarks.evals.dialects import read_cases
 from skilltax.benchmarks.evals.files import CaseFiles, Missing
 from skilltax.benchmarks.evals.find import beside
 from skilltax.benchmarks.evals.load import task_of
@@ -49,11 +50,11 @@ class TriggerCases:
             home = found.get(real(self.path))
             reader.read(self.path, chosen or (home.skill if home else None), "")
         else:
-            own = [one for one in found.values() if not chosen or one.skill == chosen]
+            own = [one for one in found.values() if not chosen or one.skill in (chosen, None)]
             for one in own:
                 prefix = f"{one.folder}/" if len(set(names.values())) > 1 else ""
                 try:
-                    reader.read(one.path, one.skill, prefix)
+                    reader.read(one.path, one.skill, prefix, one.home)
                 except InputError as error:
                     reader.left_out[f"{one.folder}/{one.path.name}"] = str(error)
         if not reader.tasks:
@@ -82,8 +83,8 @@ class _Reader:
     _said: dict[tuple[str, str], tuple[bool, str]] = field(default_factory=dict)
     """By a case's content and a skill: whether it should load, and the case that says so."""
 
-    def read(self, path: Path, owner: str | None, prefix: str) -> None:
-        cases = read_cases(path)  # first, since it explains a file that is not there
+    def read(self, path: Path, owner: str | None, prefix: str, home: Path | None = None) -> None:
+        cases = read_cases(path, home)  # first, since it explains a file that is not there
         files, found = CaseFiles(path), []
         for case in cases:
             name = prefix + case.id
@@ -118,6 +119,8 @@ class _Reader:
             self.tasks[task.id] = replace(task, rubric=Rubric("trigger", new))
 
     def _wanted(self, case: Case, owner: str | None) -> dict[str, bool]:
+        if case.unfit and not case.prompt:
+            raise Missing(case.unfit)
         if not case.should_trigger and case.expected_skill is None:
             raise Missing(_SILENT)
         should = _BOOLEANS.get((case.should_trigger or "").lower())
@@ -130,7 +133,7 @@ class _Reader:
             expected = self._named(case.expected_skill)
             owner = owner or self.names.get(case.skill_name.casefold())
             if should is False:
-                return {owner or expected: False}
+                return {expected if case.source else owner or expected: False}
             return {owner or expected: False} | {expected: True}
         if case.expected_skill == "" and should:
             raise InputError("should_trigger is true and expected_skill is null. Change one.")
@@ -146,6 +149,8 @@ class _Reader:
                 f"the library has no skill {quoted(case.skill_name)}, which is the file's "
                 f"skill_name. Add --skill NAME. {suggest(case.skill_name, skills)}"
             )
+        if len(skills) != 1 and case.source:
+            raise Missing("it does not say which skill should load")
         if len(skills) != 1:
             raise InputError(
                 f"the file does not say whose case this is. Add --skill NAME. {suggest('', skills)}"

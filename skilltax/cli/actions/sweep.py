@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from skilltax.cli.actions.inquire import investigate, raise_if_stopped
+from skilltax.cli.actions.left_out import by_reason, left_out_of
 from skilltax.cli.actions.report import print_report
 from skilltax.cli.config.building import with_libraries
 from skilltax.cli.config.compose import Composed
@@ -77,6 +78,8 @@ def _run(plan: Sweep, study: StudyWriter, command: Sequence[str]) -> Swept:
         _borrow(plan, study, trials, asked)
     backlog = backlog_of(study, trials, plan.rules.retry)
     say(backlog.line(plan.study))
+    for line in by_reason(left_out_of(plan.cells)):
+        say(f"Left out {line}")
     replaced = list(_replaced(study.manifest, asked))
     ungraded = to_grade(study.as_if(asked), plan.rules.benchmarks)
     cautions = preflight.prepare(backlog.to_run, (work.task for work in ungraded), plan.rules)

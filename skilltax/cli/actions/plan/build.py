@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from skilltax.cli.actions.left_out import LeftOut, left_out_of
 from skilltax.cli.actions.plan.checks import Preflight, Unpinned, check, countable
 from skilltax.cli.config.compose import Composed
 from skilltax.cli.config.sweep import Sweep, sweep_of
@@ -84,6 +85,7 @@ class Plan:
     comparisons: list[PlannedComparison]
     preflight: Preflight
     warnings: list[str]
+    left_out: list[LeftOut]
     simulated: bool
 
 
@@ -152,6 +154,7 @@ def plan_of(configs: Sequence[Composed], lift: float | None, effect_size: float 
         comparisons=comparisons,
         preflight=check([*to_run.values(), *samples(owed_orders)], also_ungraded(rules)),
         warnings=list(dict.fromkeys(warnings)),
+        left_out=left_out_of(sweep.cells),
         simulated=any(cell.stack.pin.simulated for cell in sweep.cells),
     )
 

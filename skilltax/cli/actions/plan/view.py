@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from skilltax.cli.actions.left_out import by_reason
 from skilltax.cli.actions.plan.build import Plan, PlannedComparison
 from skilltax.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, show
 from skilltax.report.words import UNKNOWN, count, number, place
@@ -29,6 +30,8 @@ def _summary(plan: Plan) -> str:
         text += f", {plan.cached:,} stored{borrowed}, {plan.to_run:,} to run."
     if plan.building:
         text += f" Building comes first: up to {sum(c.trials for c in plan.building):,} more."
+    if plan.left_out:
+        text += f" Files and cases left out: {len(plan.left_out):,}."
     if plan.too_old:
         text += f" Too old to borrow: {plan.too_old:,}."
     if plan.preflight.problems:
@@ -41,6 +44,7 @@ def _outline(plan: Plan) -> Iterator[Block]:
     lists = {
         "In the way": plan.preflight.problems,
         "Warnings": [*plan.warnings, *plan.preflight.warnings],
+        "Left out": list(by_reason(plan.left_out)),
         "Not checked": plan.preflight.unchecked,
     }
     for title, items in lists.items():

@@ -1,0 +1,180 @@
+"""The cases of `claude plugin eval`: a folder each, with prompt.md or case.yaml, and graders."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skilltax.benchmarks.evals.case import Case, Fixture, or_unfit
+from skilltax.benchmarks.evals.fields import (
+    count_of,
+    document_of,
+    flag_of,
+    list_of,
+    mapping_of,
+    prompt_of,
+    text_of,
+    texts_of,
+)
+from skilltax.benchmarks.evals.typed import inline_flags
+from skilltax.graders.assertions import Assertion
+from skilltax.reading.documents import parse_yaml
+from skilltax.reading.text import quoted, read_text
+from skilltax.records import InputError
+from skilltax.records.limits import TASK_FILE_BYTES
+
+_FILES = ("prompt.md", "case.yaml")
+_NOT_CASES = ("results", "mocks", "files", "fixtures")
+_FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_UNAPPLIED = ("max_turns", "timeout_seconds", "allowed_tools")
+_UNMET = ("history_file", "append_system_prompt", "env")
+_SCAFFOLD = ".scaffold"
+
+
+def is_suite(path: Path) -> bool:
+    """A case's file or folder, or a folder with cases at any depth."""
+    return (path.name in _FILES and path.is_file()) or any(_folders(path))
+
+
+def read(path: Path) -> list[Case]:
+    root = path.absolute() if path.is_dir() else path.absolute().parent
+    cases = []
+    for folder in _folders(root):
+        name = folder.name if folder == root else folder.relative_to(root).as_posix()
+        cases.append(replace(or_unfit(name, _case, folder), source=folder))
+    return cases
+
+
+def _folders(root: Path) -> Iterator[Path]:
+    for top, folders, names in os.walk(root):
+        if any(name in names for name in _FILES):
+            folders.clear()
+            yield Path(top)
+        folders[:] = sorted(name for name in folders if name not in _NOT_CASES)
+
+
+def _page(path: Path) -> tuple[dict[str, Any], str]:
+    """The frontmatter and the body."""
+    text = read_text(path, TASK_FILE_BYTES).replace("\r\n", "\n")
+    if not (found := _FRONTMATTER.match(text)):
+        return {}, text.strip()
+    return mapping_of(parse_yaml(f"\n{found[1]}", str(path)), str(path)), found[2].strip()
+
+
+def _case(name: str, folder: Path) -> Case:
+    entry: dict[str, Any] = {}
+    if (base := folder / "case.yaml").exists():
+        entry = mapping_of(document_of(base), str(base))
+        for key in ("execution", "context"):
+            entry |= mapping_of(entry.get(key), key)
+    if (page := folder / "prompt.md").exists():
+        fields, body = _page(page)
+        entry |= fields | ({"prompt": body} if body else {})
+    if unmet := [key for key in _UNMET if entry.get(key)] + ["mocks"] * (folder / "mocks").is_dir():
+        raise InputError(f"it needs its {unmet[0]}, which only `claude plugin eval` can apply")
+    graders = [mapping_of(grader, "a grader") for grader in list_of(entry, "graders")]
+    for path in sorted(folder.glob("graders/*.md")):
+        fields, body = _page(path)
+        if fields:  # without frontmatter, it is a note
+            graders.append({"name": path.stem, "pattern": body, "criteria": body} | fields)
+    fixtures = [
+        Fixture(folder / d, os.path.normpath(d), folder, True) for d in texts_of(entry, "add_dirs")
+    ]
+    if any(Path(fixture.place).parts[:1] == ("graders",) for fixture in fixtures):
+        raise InputError("add_dirs names graders, which holds the answers. Take it out.")
+    commands = []
+    if script := text_of(entry, "scaffold_script"):
+        own = sorted({folder / script, *folder.iterdir()} - {base, page, folder / "graders"})
+        fixtures += [Fixture(p, f"{_SCAFFOLD}/{os.path.relpath(p, folder)}", folder) for p in own]
+        commands = [
+            f'd=$(mktemp -d); mv {_SCAFFOLD} "$d"; bash "$d"/{_SCAFFOLD}/{shlex.quote(script)}'
+        ]
+    loads = [g for g in graders if (g.get("type"), g.get("tool")) == ("tool_used", "Skill")]
+    scored = [g for g in graders if g not in loads and g.get("arm") != "with-only"]
+    case = Case(
+        text_of(entry, "name") or name,
+        prompt_of(entry),
+        fixtures=tuple(fixtures),
+        setup_commands=tuple(commands),
+        tags=texts_of(entry, "tags"),
+        loading=len(scored) < len(graders),
+        unapplied=tuple(key for key in _UNAPPLIED if entry.get(key)),
+    )
+    if loads:
+        case = _with_trigger(case, loads[0])
+    try:
+        return replace(
+            case,
+            expectations=tuple(_criteria(g) for g in scored if g.get("type") == "llm"),
+            assertions=tuple(_assertion(g) for g in scored if g.get("type") != "llm"),
+        )
+    except InputError as error:
+        return replace(case, unfit=str(error))
+
+
+def _with_trigger(case: Case, grader: Mapping[str, Any]) -> Case:
+    """`input_match` is a pattern that usually ends with the skill's name."""
+    named = re.search(r"(?<![\\\w|-])([a-z][a-z0-9-]*)\"?$", text_of(grader, "input_match"))
+    never = count_of(grader, "max") == 0
+    skill = named[1] if named else "" if never and not grader.get("input_match") else None
+    return replace(case, trigger=True, should_trigger=str(not never).lower(), expected_skill=skill)
+
+
+def _target(grader: Mapping[str, Any], key: str) -> tuple[str, str]:
+    """What it looks at, and the path if that is a file."""
+    if isinstance(target := grader.get(key), dict):
+        return text_of(target, "source"), text_of(target, "path")
+    return text_of(grader, key) or "last_message", ""
+
+
+def _criteria(grader: Mapping[str, Any]) -> str:
+    focus, path = _target(grader, "focus")
+    if not (criteria := text_of(grader, "criteria")) or focus == "mock_calls":
+        raise _unfit(grader, "has no criteria, or judges mock_calls")
+    return f"Of the file {path}: {criteria}" if path else criteria
+
+
+def _assertion(grader: Mapping[str, Any]) -> Assertion:
+    kind = text_of(grader, "type")
+    label = text_of(grader, "name") or kind
+    if kind == "regex" and (pattern := text_of(grader, "pattern")):
+        return _regex(
+            grader, Assertion(label, pattern=inline_flags(text_of(grader, "flags")) + pattern)
+        )
+    if kind == "file_exists" and (path := text_of(grader, "path")):
+        return Assertion(label, "created", names=(path,)).negated(
+            not flag_of(grader, "exists", True)
+        )
+    if kind == "tool_used" and (tool := text_of(grader, "tool")):
+        least, most = count_of(grader, "min"), count_of(grader, "max")
+        pattern = text_of(grader, "input_match")
+        return Assertion(label, "tools", pattern, (tool,), 1 if least is None else least, most)
+    tools = grader.get("before"), grader.get("after")
+    if kind == "tool_order" and all(isinstance(t, str) and t != "Skill" for t in tools):
+        return Assertion(label, "order", names=tuple(map(str, tools)))
+    raise _unfit(grader, "is incomplete, or of a form that only `claude plugin eval` can run")
+
+
+def _regex(grader: Mapping[str, Any], one: Assertion) -> Assertion:
+    target, path = _target(grader, "target")
+    if path:
+        one = replace(one, on="contents", names=(path,))
+    elif target == "files":
+        one = replace(one, on="created")
+    elif target != "last_message":
+        raise _unfit(grader, f"searches {target}, in a form that only `claude plugin eval` has")
+    match = text_of(grader, "match") or "contains"
+    if times := re.fullmatch(r"count: ?([0-9]{1,9})", match):
+        return replace(one, least=int(times[1]), most=int(times[1]))
+    if match not in ("contains", "not_contains"):
+        raise _unfit(
+            grader, f"has the match {quoted(match)}. Write contains, not_contains or count:N"
+        )
+    return one.negated(match == "not_contains")
+
+
+def _unfit(grader: Mapping[str, Any], why: str) -> InputError:
+    return InputError(f"its grader {quoted(text_of(grader, 'name', 'type'))} {why}")

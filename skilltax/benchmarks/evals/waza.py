@@ -1,0 +1,167 @@
+"""waza's eval.yaml, the task files that it lists, and its trigger_tests.yaml."""
+
+import ast
+import glob
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skilltax.benchmarks.evals.case import Case, Fixture, Validator, or_unfit
+from skilltax.benchmarks.evals.fields import (
+    as_written,
+    document_of,
+    flag_of,
+    list_of,
+    mapping_of,
+    prompt_of,
+    text_of,
+    texts_of,
+)
+from skilltax.benchmarks.evals.typed import matching, phrase, tool_use
+from skilltax.graders.assertions import Assertion
+from skilltax.reading.grids import normalise
+from skilltax.reading.text import quoted
+from skilltax.records import InputError
+
+_TRIGGERS = {"should_trigger_prompts": "true", "should_not_trigger_prompts": "false"}
+_KEYS = {"skill", "config", "metrics", "graders", "tasks_from", *_TRIGGERS}
+_TEXT = ("contains", "not_contains", "contains_cs", "not_contains_cs")
+_PATTERNS = ("regex_match", "must_match", "regex_not_match", "must_not_match")
+_ABSENT_HERE = {"outcome", "transcript", "tool_calls", "errors", "duration_ms", "skill_invocations"}
+_EVALUATE = (
+    "import os, re, sys; output = open(os.environ['RESPONSE_FILE'], encoding='utf-8').read(); "
+    "sys.exit(not eval(sys.argv[1]))"
+)
+
+Part = Assertion | Validator | str
+"""What a grader comes to. Text is for the judge."""
+
+
+def is_waza(document: Mapping[str, Any]) -> bool:
+    tasks = document.get("tasks")
+    inline = [task for task in tasks if isinstance(task, dict)] if isinstance(tasks, list) else []
+    theirs = all(task.keys() & {"inputs", "graders", "validators"} for task in inline)
+    keys = set(map(normalise, document))
+    return theirs and bool(keys & _KEYS) and not keys & {"evals", "cases"}
+
+
+def read(top: Mapping[str, Any], path: Path) -> list[Case]:
+    cases = [
+        Case(
+            f"{key}/{number}", prompt_of(mapping_of(item, key)), trigger=True, should_trigger=should
+        )
+        for key, should in _TRIGGERS.items()
+        for number, item in enumerate(list_of(top, key), 1)
+    ]
+    if table := text_of(top, "tasks_from"):
+        cases.append(Case(table, "", unfit="tasks_from is not read. Write its rows as tasks."))
+    for number, task in enumerate(list_of(top, "tasks"), 1):
+        if isinstance(task, dict):
+            name = text_of(task, "id", "name") or str(number)
+            cases.append(or_unfit(name, _case, task, top, path.parent))
+            continue
+        names = sorted(glob.glob(str(task).replace("\\", "/"), root_dir=path.parent))  # noqa: PTH207 (it may be absolute)
+        if not names:
+            cases.append(
+                Case(str(task), "", unfit=f"no waza task file in {path.parent} matches it")
+            )
+        for file in (path.parent / name for name in names):
+            cases.append(replace(or_unfit(file.stem, _filed, file, top, path.parent), source=file))
+    return [replace(case, skill_name=text_of(top, "skill")) for case in cases]
+
+
+def _filed(name: str, file: Path, top: Mapping[str, Any], home: Path) -> Case:
+    if not file.resolve().is_relative_to(home.resolve()):
+        raise InputError(f"{file} leads outside {home}. Copy it in there.")
+    task = mapping_of(document_of(file), str(file))
+    return or_unfit(text_of(task, "id") or name, _case, task, top, home)
+
+
+def _case(name: str, task: Mapping[str, Any], top: Mapping[str, Any], home: Path) -> Case:
+    if not flag_of(task, "enabled", True):
+        raise InputError("it has enabled: false")
+    inputs = mapping_of(task.get("inputs"), "inputs") or task
+    if inputs.get("follow_up_prompts"):
+        raise InputError("it has follow_up_prompts, and a task here is one prompt")
+    described = task["expected"] if isinstance(task.get("expected"), str) else ""
+    expected = {} if described else mapping_of(task.get("expected"), "expected")
+    files = [mapping_of(item, "a file") for item in list_of(inputs, "files")]
+    store = home / (text_of(task, "context_dir") or "fixtures")
+    named = [text_of(file, "path").replace("\\", "/") for file in files if not file.get("content")]
+    listed = [*list_of(top, "graders"), *list_of(task, "graders"), *list_of(task, "validators")]
+    graders = [mapping_of(grader, "a grader") for grader in listed]
+    configs = [(text_of(g, "type"), g | mapping_of(g.get("config"), "config")) for g in graders]
+    configs.append(("behavior", mapping_of(expected.get("behavior"), "behavior")))
+    invoked = [c for kind, c in configs if kind == "skill_invocation"]
+    required = [skill for config in invoked for skill in texts_of(config, "required_skills")]
+    should = as_written(expected, "should_trigger")
+    case = Case(
+        name,
+        prompt_of(inputs),
+        fixtures=tuple(Fixture(store / place, place, home, announced=True) for place in named),
+        setup_files={text_of(f, "path"): f["content"] for f in files if text_of(f, "content")},
+        tags=texts_of(task, "tags"),
+        trigger=bool(should or invoked),
+        should_trigger=should or ("true" if text_of(top, "skill") in required else None),
+        loading=bool(invoked),
+        unapplied=tuple(key for _, config in configs for key in config if key.startswith("max_")),
+    )
+    try:
+        parts: list[Part] = [part for kind, config in configs for part in _parts(kind, config)]
+    except InputError as error:
+        return replace(case, unfit=str(error))
+    parts += [phrase(text) for text in texts_of(expected, "output_contains")]
+    parts += [phrase(text, negate=True) for text in texts_of(expected, "output_not_contains")]
+    if either := texts_of(expected, "output_contains_any"):
+        parts.append(phrase(*either))
+    return replace(
+        case,
+        expectations=tuple(part for part in parts if isinstance(part, str)),
+        assertions=tuple(part for part in parts if isinstance(part, Assertion)),
+        validators=tuple(part for part in parts if isinstance(part, Validator)),
+    )
+
+
+def _parts(kind: str, config: Mapping[str, Any]) -> Iterator[Part]:
+    if kind in ("text", "regex", "keyword"):
+        for key in (*_TEXT, "must_contain", "must_not_contain"):
+            for text in texts_of(config, key):
+                yield phrase(text, exact_case=key.endswith("_cs"), negate="not_" in key)
+        yield from _patterns(config)
+    elif kind == "file":
+        for key in ("must_exist", "must_not_exist"):
+            for path in texts_of(config, key):
+                yield Assertion(f"{key} {path}", "files", names=(path,)).negated("not_" in key)
+        for item in list_of(config, "content_patterns"):
+            path = text_of(entry := mapping_of(item, "a content pattern"), "path")
+            for one in _patterns(entry):
+                label = one.label.replace("the reply", path, 1)
+                yield replace(one, label=label, on="contents", names=(path,))
+    elif kind in ("behavior", "tool_constraint"):
+        for key in ("required_tools", "expect_tools", "forbidden_tools", "reject_tools"):
+            negate = key in ("forbidden_tools", "reject_tools")
+            yield from (tool_use(t, negate=negate) for t in texts_of(config, key) if t != "skill")
+    elif kind == "code" and text_of(config, "language") in ("", "python"):
+        yield from map(_expression, texts_of(config, "assertions"))
+    elif kind in ("prompt", "llm") and (text := text_of(config, "prompt", "rubric")):
+        yield text
+    elif kind != "skill_invocation":
+        raise InputError(f"its grader of type {quoted(kind)} is one that only waza can run")
+
+
+def _patterns(config: Mapping[str, Any]) -> Iterator[Assertion]:
+    for key in _PATTERNS:
+        yield from (matching(pattern, negate="not_" in key) for pattern in texts_of(config, key))
+
+
+def _expression(code: str) -> Validator:
+    """It is someone else's Python, so it runs in the sandbox like any check."""
+    try:
+        nodes = ast.walk(ast.parse(code, mode="eval"))
+    except (SyntaxError, ValueError):
+        raise InputError(f"{quoted(code)} is not a Python expression. Correct it.") from None
+    if absent := _ABSENT_HERE & {node.id for node in nodes if isinstance(node, ast.Name)}:
+        raise InputError(f"its assertion {quoted(code)} reads {min(absent)}, which only waza has")
+    return Validator(shlex.join(["python3", "-I", "-c", _EVALUATE, code]), 0, code)
