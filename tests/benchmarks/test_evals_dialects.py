@@ -146,7 +146,8 @@ def test_dotnet(tmp_path):
 def test_waza(tmp_path):
     skill = write_skill(tmp_path / "skills", "tides")
     home = tmp_path / "evals/tides"
-    top = "skill: tides\ntasks: [tasks/*.yaml]\ngraders: [{type: text, config: {not_contains: [oops]}}]"
+    top = "skill: tides\ntasks: [tasks/*.yaml]\n"
+    top += "graders: [{type: text, config: {not_contains: [oops]}}]"
     put(home, "eval.yaml", top)
     put(home, "fixtures/t.csv", "1")
     text = """id: high
@@ -174,7 +175,8 @@ def test_claude_plugin_eval(tmp_path, encoding):
         "prompt.md": "---\nmax_turns: 3\n---\nWhen is high water?\n",
         "graders/time.md": "---\ntype: regex\nflags: i\nmatch: count:2\n---\nnine\n",
         "graders/made.md": "---\ntype: file_exists\npath: '*.md'\n---\n",
-        "graders/fired.md": "---\ntype: tool_used\ntool: Skill\ninput_match: '(?:sea:)?tides\"'\n---\n",
+        "graders/fired.md": "---\ntype: tool_used\ntool: Skill\n"
+        "input_match: '(?:sea:)?tides\"'\n---\n",
     }
     for name, text in pages.items():
         put(tmp_path, f"evals/g/high/{name}", "").write_text(text, encoding, newline="\r\n")

@@ -58,7 +58,7 @@ def find_evals(libraries: Sequence[Path]) -> TaskSet:
         causes = " ".join([*refused.values(), *empty][:3])
         raise InputError(f"{causes} Or name a task file with benchmark=tasks benchmark.path=FILE.")
     several = len({one.skill for one in found}) > 1
-    tasks, left_out = _merged(loaded, several)
+    tasks, left_out = _merged(loaded, several, versions=len(libraries) > 1)
     scripts = [path for evals in loaded.values() for path in evals.private]
     return TaskSet(
         "evals",
@@ -140,7 +140,9 @@ def _unread(library: Path, found: Sequence[Found]) -> Iterator[tuple[str, str]]:
                 yield path.relative_to(root).as_posix(), TRIGGER_ONLY if triggers else _ELSEWHERE
 
 
-def _merged(loaded: dict[Found, TaskSet], several: bool) -> tuple[tuple[Task, ...], dict[str, str]]:
+def _merged(
+    loaded: dict[Found, TaskSet], several: bool, *, versions: bool
+) -> tuple[tuple[Task, ...], dict[str, str]]:
     """A case that an earlier file has counts once. Another case with its id gets `~2`."""
     tasks: dict[str, Task] = {}
     left_out: dict[str, str] = {}
@@ -155,6 +157,8 @@ def _merged(loaded: dict[Found, TaskSet], several: bool) -> tuple[tuple[Task, ..
                 first, name = seen[content]
                 if first.skill != one.skill or first.home == one.home:
                     left_out[prefix + task.id] = f"it repeats {name}"
+                elif not versions:
+                    left_out[f"{one.path}, case {task.id}"] = f"it repeats {name}"
                 continue
             name = wanted = prefix + task.id
             while name in tasks:

@@ -23,13 +23,15 @@ _LOADED = "loaded|activated|triggered|invoked|selected|chosen|read|consulted|use
 _ABOUT_SKILL = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"{_AGENT}(?:.{{0,90}} and )?{_LOADS} {_SKILL}(?![\w'\u2019-])(?! (?:name|level|tree|set)s?\b)",
+        rf"{_AGENT}(?:.{{0,90}} and )?{_LOADS} {_SKILL}(?![\w'\u2019-])"
+        r"(?! (?:name|level|tree|set)s?\b)",
         rf"{_AGENT}use[sd]? {_SKILL}\.?$",
         rf"{_SKILL} (?:is|was|gets|should|must|does|did) (?P<no>not |never )?(?:be )?"
         rf"(?:{_LOADED}|load|trigger|activate|fire)\b",
         rf"{_SKILL} (?:loads|triggers|activates|fires)(?:\.?$| (?:on|for|when)\b)",
         rf"\S+ (?:is|was) (?P<no>not )?(?:{_LOADED}) as (?:the|a) (?:\w+ )?skill\b",
-        rf"{_AGENT}(?:identif|recogni[sz]|select|treat)\w* \S+ as (?:the|an?) (?:\w+ ){{0,2}}skill\b",
+        rf"{_AGENT}(?:identif|recogni[sz]|select|treat)\w* \S+ "
+        rf"as (?:the|an?) (?:\w+ ){{0,2}}skill\b",
         rf"{_AGENT}(?:match|map)\w* .{{1,80}} to the \S+ skill\.?$",
         rf"{_AGENT}(?:referenc|cit)(?:e|es|ed) the \S+ skill\b",
         rf"{_AGENT}use[sd]? .{{1,60}} as the \w+ skill\.?$",
