@@ -14,6 +14,7 @@ import polars as pl
 from skilltax.importers.arranging import DEFAULT
 from skilltax.importers.identity import ID, ExportedTrial, key_of
 from skilltax.importers.table import read_for_study
+from skilltax.importers.tools import tools_of
 from skilltax.reading.text import quoted
 from skilltax.records import Grade, InputError, digest
 from skilltax.records.imported import SIMULATED_MODEL, ImportedTrial
@@ -234,6 +235,7 @@ def _row(trial: ImportedTrial) -> dict[str, Any]:
     outcome, grade = trial.outcome, trial.grade or Grade(None)
     trace, usage = outcome.trace, outcome.trace.usage
     failed = outcome.status == "limit" and grade.passed is None and grade.score is None
+    data = {**grade.data, **tools_of(outcome)}
     return {
         "task": _text(trial.task),
         "seed": trial.seed if trial.seed is not None and 0 <= trial.seed <= 2**62 else None,
@@ -260,5 +262,5 @@ def _row(trial: ImportedTrial) -> dict[str, Any]:
         "passed": False if failed else grade.passed,
         "score": 0.0 if failed else _finite(grade.score),
         "grade_detail": _text(grade.detail, _DETAIL_CHARS),
-        "data": json.dumps(dict(grade.data), default=str) if grade.data else None,
+        "data": json.dumps(data, default=str) if data else None,
     }

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from skilltax.importers import doubts
-from skilltax.importers.arranging import DEFAULT
 from skilltax.records import digest
 from skilltax.study.current import IMPORTED
 from skilltax.study.manifest import (
@@ -55,8 +54,7 @@ def _comparisons(rows: pl.DataFrame, imports: Imports, control: str) -> Iterator
     cells = rows.partition_by("stack", "benchmark", as_dict=True)
     partly_simulated = doubts.about_simulated(rows)
     for (stack, benchmark), cell in cells.items():
-        names = [name for name in dict.fromkeys((stack, benchmark)) if name != DEFAULT]
-        where = f" ({', '.join(names)})" if names and len(cells) > 1 else ""
+        where = doubts.place(stack, benchmark, len(cells))
         arms = {part["arm"][0]: part for part in cell.partition_by("arm")}
         notes = {
             arm: [

@@ -4,12 +4,20 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from skilltax.importers.arranging import DEFAULT
+from skilltax.importers.tools import unequal_tools
 from skilltax.records.wording import first_few
 from skilltax.study.manifest import Setup
 
 _LISTED = 20
 _USABLE = pl.col("status").is_in(["graded", "limit"])
 _VALUE = pl.coalesce(pl.col("passed").cast(pl.Float64), "score")
+
+
+def place(stack: str, benchmark: str, places: int) -> str:
+    """What follows an arm's name, where arms are compared in several `places`."""
+    names = [name for name in dict.fromkeys((stack, benchmark)) if name != DEFAULT]
+    return f" ({', '.join(names)})" if names and places > 1 else ""
 
 
 def about_arm(rows: pl.DataFrame, name: str, setups: Mapping[str, Setup]) -> Iterator[str]:
@@ -53,13 +61,11 @@ def about_pair(
                 f"{subject}: the arms differ in {part} ({', '.join(ours[part])} against "
                 f"{', '.join(theirs[part])}), so a change may not be the skills' doing."
             )
-    tasks = _by_task(control).join(_by_task(treatment), on="task", how="full", coalesce=True)
-    for arm, absent in ((first, "runs_right"), (second, "runs")):
-        if (alone := tasks.filter(pl.col(absent).is_null())).height:
-            yield (
-                f"{subject}: the arms ran different tasks. Only {arm} ran "
-                f"{_listed(alone['task'])}, which cannot be paired."
-            )
+    if unequal := "; ".join(unequal_tools(control, treatment)):
+        yield (
+            f"{subject}: the arms did not have the same tools ({unequal}), so a change may not be "
+            "the skills' doing."
+        )
     checksums = pl.concat([control, treatment]).filter(pl.col("task_digest") != "")
     edited = checksums.filter(pl.col("task_digest").n_unique().over("task") > 1)
     if edited.height:
@@ -67,6 +73,19 @@ def about_pair(
             f"{subject}: the task checksum differs between runs of {_listed(edited['task'])}. "
             "Skills kept in a task's folder change it; so does an edit to its prompt or tests."
         )
+    yield from about_results(control, treatment, where)
+
+
+def about_results(control: pl.DataFrame, treatment: pl.DataFrame, where: str) -> Iterator[str]:
+    """The doubts that a table of results is enough to raise."""
+    first, second = control["arm"][0], treatment["arm"][0]
+    tasks = _by_task(control).join(_by_task(treatment), on="task", how="full", coalesce=True)
+    for arm, absent in ((first, "runs_right"), (second, "runs")):
+        if (alone := tasks.filter(pl.col(absent).is_null())).height:
+            yield (
+                f"{second} against {first}{where}: the arms ran different tasks. Only {arm} ran "
+                f"{_listed(alone['task'])}, which cannot be paired."
+            )
     yield from _about_loading(tasks, first, second, where)
 
 

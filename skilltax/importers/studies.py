@@ -96,8 +96,8 @@ def _read(
         return runs_batch(wanted, *runs, study.folder, held)
     if wanted.path.is_dir():
         raise InputError(
-            f"{wanted.path} holds no Harbor trials, Inspect logs, skill-creator results or "
-            "transcripts. For a table, name the file itself."
+            f"{wanted.path} holds no Harbor trials, Inspect logs, skill-creator results, "
+            "plugin eval results or transcripts. For a table, name the file itself."
         )
     return table_batch(wanted, columns)
 

@@ -1,11 +1,12 @@
 """What a report is made from: a study or a results table, and the comparisons to make."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
+from skilltax.importers import doubts
 from skilltax.importers.controls import named_control, usual_control
 from skilltax.records import NO_SKILLS, InputError, suggest
 from skilltax.records.places import expanded
@@ -144,6 +145,8 @@ def table_evidence(
         raise InputError(f"{path} holds counts against one control, so --control cannot apply.")
     questions = _against(results.trials, control, str(path))
     warnings = list(results.warnings)
+    if results.named_tasks:
+        warnings += dict.fromkeys(_doubts(results.trials, questions))
     return Evidence(
         str(path),
         results.trials,
@@ -153,6 +156,17 @@ def table_evidence(
         results.named_tasks,
         simulated=results.simulated,
     )
+
+
+def _doubts(trials: pl.DataFrame, questions: Sequence[Question]) -> Iterator[str]:
+    """What an import of the same rows would warn of."""
+    arms = trials.partition_by("stack", "benchmark", "arm", as_dict=True)
+    places = len({key[:2] for key in arms})
+    for asked in questions:
+        cell = asked.stack, asked.benchmark
+        pair = [arms.get((*cell, arm)) for arm in (asked.control, asked.treatment)]
+        if pair[0] is not None and pair[1] is not None:
+            yield from doubts.about_results(pair[0], pair[1], doubts.place(*cell, places))
 
 
 def _with_arm_names(trials: pl.DataFrame, names: Mapping[str, str], path: Path) -> pl.DataFrame:

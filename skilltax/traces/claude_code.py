@@ -1,5 +1,6 @@
 """Claude Code's `stream-json` output, and the sessions that it stores."""
 
+import re
 from dataclasses import replace
 
 from skilltax.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure, limit
@@ -15,7 +16,10 @@ _STOPS = {
     "max_tokens": OUTPUT_CAP,
     "model_context_window_exceeded": limit("The conversation outgrew the model's context."),
 }
-_LOCAL_COMMAND = ("<command-name>", "<local-command-")
+_NOTICES = ("<command-name>", "<local-command-", "<task-notification>")
+_API_ERROR = re.compile(r"\[API Error: .*|^API Error: .*", re.DOTALL)
+_CHARS_A_TOKEN = 8
+"""More than any real text has."""
 
 
 def read(text: str) -> Outcome:
@@ -33,6 +37,7 @@ def from_events(found: list[Event]) -> Outcome:
     session = _Session()
     for event in found:
         session.add(event)
+    session.find_error_in_reply()
     return session.outcome(session.usage())
 
 
@@ -42,6 +47,7 @@ class _Session(Log):
         self._messages: dict[str, Draft] = {}
         self._stated: Usage | None = None
         self._gives_stops = False
+        self._has_result = False
 
     def add(self, event: Event) -> None:
         attachment = mapping(event.get("attachment"))
@@ -65,6 +71,14 @@ class _Session(Log):
             return self._stated
         return seen
 
+    def find_error_in_reply(self) -> None:
+        """Qwen Code writes this format too, and reports a failed call as the model's words."""
+        if self.ending is FINISHED and (found := _API_ERROR.search(self.reply)):
+            last = next(reversed(self._messages.values()), Draft()).usage or self._stated or Usage()
+            whole = self.reply.startswith("[API Error: ") and self.reply.rstrip().endswith("]")
+            if whole or last.input_tokens == 0 or (found.start() == 0 and not last.input_tokens):
+                self.ending, self.reply = failure(found[0]), self.reply[: found.start()].strip()
+
     def _assistant(self, event: Event, message: Event) -> None:
         content = message.get("content")
         if event.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
@@ -78,11 +92,12 @@ class _Session(Log):
         draft = self._messages[key] = self._messages.get(key) or self.begin()
         self._stated = None
         streamed = "session_id" in event and "sessionId" not in event
+        self._blocks(draft, _as_blocks(content))
         if used := mapping(message.get("usage")):
             usage = _message_usage(used)
-            # The stream's count of output tokens is a placeholder.
-            draft.usage = replace(usage, output_tokens=None) if streamed else usage
-        self._blocks(draft, _as_blocks(content))
+            # Until a message has stopped, its count of output tokens is a placeholder.
+            early = not message.get("stop_reason") and _too_few(usage.output_tokens, draft)
+            draft.usage = replace(usage, output_tokens=None) if streamed or early else usage
         if _in_subagent(event):
             return
         self.model = string(message.get("model")) or self.model
@@ -100,7 +115,7 @@ class _Session(Log):
             self._tool_result(block)
         said = content_text([block for block in blocks if block.get("type") != "tool_result"])
         injected = any(event.get(flag) for flag in ("isSynthetic", "isMeta", "isCompactSummary"))
-        if injected or _in_subagent(event) or said.startswith(_LOCAL_COMMAND):
+        if injected or _in_subagent(event) or said.startswith(_NOTICES):
             self.begin("system", said)
         elif said:
             self.begin("user", said)
@@ -127,8 +142,12 @@ class _Session(Log):
 
     def _result(self, event: Event) -> None:
         """An API error has the subtype `success`, and its message in place of the answer."""
-        self._stated = _run_usage(event, event.get("total_cost_usd"))
         said, subtype = string(event.get("result")), string(event.get("subtype"))
+        stated = _run_usage(event, event.get("total_cost_usd"))
+        idle = event.get("num_turns") == 0 and not said and subtype == "success"
+        if idle and (self._has_result or event.get("origin")):  # a background task's notice
+            return
+        self._stated, self._has_result = stated, True
         listed = event.get("errors")
         errors = "; ".join(map(string, listed)) if isinstance(listed, list) else ""
         if event.get("stop_reason") == "refusal":
@@ -140,11 +159,16 @@ class _Session(Log):
             self.ending = failure(said or errors, count(event.get("api_error_status")), hints)
         else:
             self.ending = FINISHED
-            self.reply = said if isinstance(event.get("result"), str) else self.reply
+            self.reply = said if said.strip() else self.reply
 
 
 def _as_blocks(content: object) -> list[Event]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
+
+
+def _too_few(tokens: int | None, draft: Draft) -> bool:
+    written = [*draft.texts, *draft.thoughts, *(str(call.arguments) for call in draft.calls)]
+    return (tokens or 0) * _CHARS_A_TOKEN < sum(map(len, written))
 
 
 def _in_subagent(event: Event) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import astuple
 
 from skilltax.faults import CUT_SHORT, FINISHED, failure
 from skilltax.records import Outcome, Usage
@@ -115,10 +116,18 @@ class _Stream(_Run):
 class _Rollout(_Run):
     _marks_turns = False
     """Older versions mark no turn's end, so there a closing message has to stand for it."""
+    _total = Usage()
+    _inherited: Usage | None = None
+    """A fork's running total starts from its parent's."""
+    _parent = ""
+    _replays_parent = False
 
     def add(self, event: Event) -> None:
         payload = mapping(event.get("payload"))
         match event.get("type"):
+            case "session_meta":
+                self._replays_parent |= bool(self._parent) and payload.get("id") == self._parent
+                self._parent = self._parent or string(payload.get("forked_from_id"))
             case "response_item":
                 self._item(payload)
             case "event_msg":
@@ -151,10 +160,19 @@ class _Rollout(_Run):
 
     def _tokens(self, info: Event) -> None:
         """Counts are running totals. They are repeated, and an overflow sets them to zero."""
-        usage = _usage(info.get("total_token_usage"))
-        if (usage.input_tokens or 0) > (self.usage.input_tokens or 0):
-            self.usage = usage
-            self.turn().usage = _usage(info.get("last_token_usage"))
+        total, last = (_usage(info.get(f"{key}_token_usage")) for key in ("total", "last"))
+        if (total.input_tokens or 0) <= (self._total.input_tokens or 0):
+            return
+        self._total = total
+        if self._parent and self._inherited is None:
+            if not self.drafts:
+                self._inherited = total
+                return
+            self._inherited = _less(total, last)
+        self.turn().usage = last
+        # Nothing marks where a copy of the parent's events ends, so its share is unknown.
+        own = _less(total, self._inherited) if self._inherited else total
+        self.usage = Usage() if self._replays_parent else own
 
     def _item(self, item: Event) -> None:
         kind, call_id = string(item.get("type")), string(item.get("call_id"))
@@ -209,6 +227,12 @@ def _output(output: object) -> tuple[str, bool]:
 
 def _failure(error: Event) -> Outcome:
     return failure(string(error.get("message")), hints=json.dumps(error.get("codex_error_info")))
+
+
+def _less(whole: Usage, part: Usage) -> Usage:
+    pairs = zip(astuple(whole)[:3], astuple(part)[:3], strict=True)
+    counts = [None if a is None or b is None else count(a - b) for a, b in pairs]
+    return Usage(counts[0], counts[1], counts[2])
 
 
 def _usage(used: object) -> Usage:

@@ -1,15 +1,16 @@
 """Harbor's trial folders, and any folder that holds them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path, PureWindowsPath
 
 from skilltax.faults import limit
 from skilltax.importers.formats import files
 from skilltax.importers.formats.harbor_logs import filled, read_logs
-from skilltax.importers.formats.names import nearest_arm, without_arm
+from skilltax.importers.formats.harbor_verifier import why_it_could_not_start
+from skilltax.importers.formats.names import NONE, SKILLS, nearest_arm, without_arm
 from skilltax.importers.formats.verdicts import error, from_score, settled
 from skilltax.records import Grade, InputError, Outcome, Usage
 from skilltax.records.imported import ImportedTrial
@@ -19,7 +20,9 @@ from skilltax.traces.loose import Json, count, mapping, mappings, string
 _RESULT, _CONFIG = "result.json", "config.json"
 _LIMITS = re.compile(
     r"AgentTimeout|Context(?:Length|Window)Exceeded|Output(?:Length|Token)Exceeded"
+    r"|SafetyRefusal|ContentPolicyViolation"
 )
+_CRASH = "NonZeroAgentExitCodeError"
 _NAMED_PARENTS = 2
 """Above a trial are its job, and the folder of jobs that a user named."""
 
@@ -28,10 +31,10 @@ def read(path: Path) -> tuple[str, Iterator[ImportedTrial]] | None:
     if _is_result(path):
         return "harbor", iter([_trial(path, path.parent)])
     root = path.parent if files.has_keys(path, "n_total_trials", "stats") else path
-    folders = files.find(root, _is_trial)
-    if not (first := next(folders, None)):
+    if not (folders := list(files.find(root, _is_trial))):
         return None
-    return "harbor", (_trial(folder / _RESULT, root) for folder in chain([first], folders))
+    arms = _arms_within_jobs(folders)
+    return "harbor", (_trial(folder / _RESULT, root, arms.get(folder)) for folder in folders)
 
 
 def _is_result(path: Path) -> bool:
@@ -46,9 +49,34 @@ def _is_trial(folder: Path) -> bool:
     return _is_result(folder / _RESULT) or files.has_keys(folder / _CONFIG, "trial_name", "task")
 
 
-def _trial(path: Path, root: Path) -> ImportedTrial:
-    folder = path.parent
-    result = files.document(path) if _is_result(path) else _unfinished(folder)
+def _arms_within_jobs(folders: list[Path]) -> dict[Path, str]:
+    """The arm of each trial whose job ran a task with different `skills`."""
+    jobs: dict[Path, dict[Path, tuple[str, ...]]] = defaultdict(dict)
+    tried: dict[tuple[Path, str], set[tuple[str, ...]]] = defaultdict(set)
+    for folder in folders:
+        result = _result(folder / _RESULT)
+        if config := mapping(result.get("config")):
+            listed = mapping(config.get("agent")).get("skills")
+            skills = tuple(sorted(map(string, listed))) if isinstance(listed, list) else ()
+            jobs[folder.parent][folder] = skills
+            tried[folder.parent, files.label(result.get("task_name"))].add(skills)
+    compared = {job for (job, _), ways in tried.items() if len(ways) > 1}
+    mixed = {folder: skills for job in compared for folder, skills in jobs[job].items()}
+    sets = set(mixed.values()) - {()}
+    names = {skills: "+".join(PureWindowsPath(s).name for s in skills) for skills in sets}
+    if len(sets) == 1:
+        names = dict.fromkeys(sets, SKILLS)
+    elif len(set(names.values())) < len(sets):
+        names = {skills: "+".join(skills) for skills in sets}
+    return {folder: names.get(skills, NONE) for folder, skills in mixed.items()}
+
+
+def _result(path: Path) -> Json:
+    return files.document(path) if _is_result(path) else _unfinished(path.parent)
+
+
+def _trial(path: Path, root: Path, arm: str | None = None) -> ImportedTrial:
+    folder, result = path.parent, _result(path)
     if not (task := files.label(result.get("task_name"))):
         raise InputError(f"{path} has no task_name. Restore it, or remove the trial's folder.")
     steps = mappings(result.get("step_results"))
@@ -61,13 +89,19 @@ def _trial(path: Path, root: Path) -> ImportedTrial:
     trace = replace(trace, usage=filled(stated, trace.usage), model=model or trace.model)
     grade = _grade(result)
     ending = _ending(result, steps, logs.outcome, grade)
+    invalid = result.get("reward_valid") is False
+    if invalid and grade and (grade.passed or ending.status != "error"):
+        grade = None
+    zero = ending.status == "graded" and grade and grade.score == 0
+    if zero and (line := why_it_could_not_start(folder)):
+        ending = error(f"The verifier could not start: {line}")
     outcome, grade, warnings = settled(ending, replace(logs.outcome, trace=trace), grade)
     version = string(agent.get("version"))
     return ImportedTrial(
         task,
         outcome,
         grade,
-        arm=_arm(folder, root),
+        arm=arm or _arm(folder, root),
         benchmark=without_arm(string(result.get("source"))) or None,
         harness=string(agent.get("name")) or None,
         version=logs.version if version in ("", "unknown") else version,
@@ -122,19 +156,34 @@ def _grade(result: Json) -> Grade | None:
 
 def _ending(result: Json, steps: list[Json], logged: Outcome, grade: Grade | None) -> Outcome:
     """Harbor's exception outranks the log, which a timeout leaves cut short."""
-    raised = next(filter(None, (mapping(r.get("exception_info")) for r in [result, *steps])), None)
-    if raised:
-        kind = string(raised.get("exception_type"))
-        said = ": ".join(filter(None, [kind, string(raised.get("exception_message"))]))
-        if _LIMITS.search(kind):
-            return limit(said)
-        # The message may quote the whole prompt, so its words say nothing of the cause.
-        return logged if logged.fault or logged.status == "limit" else error(said)
+    valid = result.get("reward_valid")
+    raised = list(filter(None, (mapping(r.get("exception_info")) for r in [result, *steps])))
+    endings = [_raised(info, logged, grade, valid) for info in raised]
+    if endings:
+        return next((ending for ending in endings if ending.status == "error"), endings[0])
+    if valid is False and grade:
+        return error("Harbor marks the reward as not valid.")
+    if valid is True and grade and logged.status == "error" and not logged.fault:
+        return Outcome()
     if logged.status != "graded" or grade:
         return logged
     if len(names := list(_rewards(result))) > 1:
         return error(f"None of the rewards ({', '.join(names)}) is a number named 'reward'.")
     return error("The verifier gave no reward.")
+
+
+def _raised(info: Json, logged: Outcome, grade: Grade | None, valid: object) -> Outcome:
+    """Older versions state no `reward_valid`, so there the exception's name has to tell."""
+    kind = string(info.get("exception_type"))
+    said = ": ".join(filter(None, [kind, string(info.get("exception_message"))]))
+    allowed = mapping(info.get("policy")).get("has_valid_reward")
+    if _LIMITS.search(kind) and allowed is not False:
+        return limit(said)
+    # The message may quote the whole prompt, so its words say nothing of the cause.
+    if logged.fault or logged.status == "limit":
+        return logged
+    stands = next((flag for flag in (valid, allowed) if isinstance(flag, bool)), kind == _CRASH)
+    return limit(said) if stands and grade else error(said)
 
 
 def _duration(result: Json) -> float | None:

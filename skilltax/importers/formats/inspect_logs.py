@@ -32,6 +32,21 @@ class _Log:
         return without_arm(dataset or string(self.spec.get("task")))
 
     @property
+    def headline(self) -> Json:
+        """The `scorer` and the `score` that sum the log up, if its task declared them."""
+        if not (declared := mapping(self.spec.get("headline_metric"))):
+            return {}
+        results = mapping(self.header.get("results"))
+        if resolved := mapping(results.get("headline")):
+            return resolved
+        if declared.get("scorer") or declared.get("score"):
+            return declared
+        for score in mappings(results.get("scores")):
+            if string(declared.get("metric")) in mapping(score.get("metrics")):
+                return {"scorer": score.get("scorer"), "score": score.get("name")}
+        return {}
+
+    @property
     def cell(self) -> tuple[str | None, ...]:
         return self.benchmark, self.arm, string(self.spec.get("model"))
 
@@ -66,7 +81,7 @@ def _log(path: Path, root: Path) -> _Log:
         header = inspect_archive.header(path)
     else:
         whole = files.document(path, limits.TABLE_BYTES)
-        header = {key: whole.get(key) for key in ("status", "eval", "plan")}
+        header = {key: whole.get(key) for key in ("status", "eval", "plan", "results")}
     folders = path.absolute().parents[: max(len(path.relative_to(root).parts), 1)]
     task = string(mapping(header.get("eval")).get("task"))
     return _Log(path, header, nearest_arm([task, path.stem, *(f.name for f in folders)]))
@@ -90,7 +105,7 @@ def _trials(logs: list[_Log]) -> Iterator[ImportedTrial]:
     for log in logs:
         before, status = epochs[log.cell], string(log.header.get("status")) or "started"
         note = f"{log.path.name} has the status '{status}', so it may lack samples."
-        trials = (inspect_samples.trial(sample, log.spec) for sample in _samples(log.path))
+        trials = (inspect_samples.trial(s, log.spec, log.headline) for s in _samples(log.path))
         for trial in noted(trials, [] if status == "success" else [note]):
             if not trial.task:
                 raise InputError(f"{log.path} has a sample with no id. Copy it again.")

@@ -19,13 +19,13 @@ _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _ATTACHED = "attachment://"
 
 
-def trial(sample: Json, spec: Json) -> ImportedTrial:
+def trial(sample: Json, spec: Json, headline: Json | None = None) -> ImportedTrial:
     """`spec` is the log's `eval`."""
     attachments = mapping(sample.get("attachments"))
     steps = _steps(mappings(_resolved(sample.get("messages"), attachments)))
     reply = next((s.message for s in reversed(steps) if s.source == "agent" and s.message), "")
     run = Outcome(reply, trace=_trace(steps, sample, spec), transcript=json.dumps(sample).encode())
-    grade, chosen = _grade(sample, spec)
+    grade, chosen = _grade(sample, spec, headline or {})
     outcome, grade, warnings = settled(_ending(sample, grade), run, grade)
     asked = _resolved(sample.get("input"), attachments)
     prompt = string(asked) or [content_text(message.get("content")) for message in mappings(asked)]
@@ -123,19 +123,24 @@ def _usage(used: Json) -> Usage:
     )
 
 
-def _grade(sample: Json, spec: Json) -> tuple[Grade | None, tuple[str, ...]]:
-    """From the task's first scorer, and a warning if there was a choice."""
+def _grade(sample: Json, spec: Json, headline: Json) -> tuple[Grade | None, tuple[str, ...]]:
+    """From the headline's score, or else from the first, with a warning if there was a choice."""
     scores = mapping(sample.get("scores"))
     declared = [string(scorer.get("name")) for scorer in mappings(spec.get("scorers"))]
     names = declared if any(name in scores for name in declared) else list(scores)
-    if not names:
+    if not names or sample.get("invalidation") is not None:
         return None, ()
-    name, score = names[0], mapping(scores.get(names[0]))
+    scorer, key = string(headline.get("scorer")), string(headline.get("score"))
+    keyed = [n for n in names if n == key or key in mapping(mapping(scores.get(n)).get("value"))]
+    chosen = scorer if scorer in [*names, *scores] else next(iter(keyed), None)
+    name = chosen or names[0]
+    score = mapping(scores.get(name))
     value = score.get("value")
-    several = len(names) > 1 or len(scores) > 1
+    several = not chosen and (len(names) > 1 or len(scores) > 1)
     if parts := mapping(value):
-        key = next(iter(parts))
-        name, value, several = f"{name}.{key}", parts[key], several or len(parts) > 1
+        if key not in parts:
+            key, several = next(iter(parts)), several or len(parts) > 1
+        name, value = f"{name}.{key}", parts[key]
     text = string(value)
     grade = from_score(_LETTERS.get(text, _WORDS.get(text.lower(), files.number(value))))
     warnings = (f"The log has several scores. The first, {name!r}, is used.",) if several else ()
@@ -143,6 +148,9 @@ def _grade(sample: Json, spec: Json) -> tuple[Grade | None, tuple[str, ...]]:
 
 
 def _ending(sample: Json, grade: Grade | None) -> Outcome:
+    if (invalidation := sample.get("invalidation")) is not None:
+        reason = string(mapping(invalidation).get("reason")) or "no reason is given"
+        return error(f"The sample was invalidated: {reason}")
     if raised := mapping(sample.get("error")):
         return failure(string(raised.get("message")))
     if reached := mapping(sample.get("limit")):

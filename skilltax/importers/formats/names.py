@@ -13,6 +13,17 @@ _ARM_WORD = re.compile(
     r"none|bare|baseline|control|treatment|placebo|with|without|(?:old_|new_)?skills?", re.I
 )
 _NUMBERING = re.compile(r"(?:[\W_]+(?:r|run|rep|seed|trial)?[\W_]?[0-9][0-9T]*)*", re.IGNORECASE)
+_ARM = rf"(?:with|without|no|wo)[-_]?skills?|{_ARM_WORD.pattern}"
+_BOTH = (
+    re.compile(rf"(?P<task>.+?)[-_.]+(?P<arm>{_ARM})(?:[-_.]+[0-9]+)?", re.IGNORECASE),
+    re.compile(rf"(?P<arm>{_ARM})[-_.]+(?P<task>.+)", re.IGNORECASE),
+)
+
+
+def task_and_arm(name: str) -> tuple[str, str] | None:
+    """The two parts of `quay_with_skill` or `baseline-quay`."""
+    found = next(filter(None, (pattern.fullmatch(name) for pattern in _BOTH)), None)
+    return (found["task"], found["arm"]) if found and not re.fullmatch(_ARM, name, re.I) else None
 
 
 def plain_arm(name: str) -> str | None:

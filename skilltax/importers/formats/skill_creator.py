@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skilltax.importers.formats import files
 from skilltax.importers.formats.names import arm_names
+from skilltax.importers.formats.skill_creator_grades import grade_of
 from skilltax.importers.formats.stated import as_stated, with_stated_result
 from skilltax.importers.formats.verdicts import error, noted, settled
 from skilltax.records import Grade, InputError, Outcome, Trace
@@ -18,6 +19,8 @@ _NAME = "skill-creator"
 _SUMMARY, _GRADING, _TIMING = "benchmark.json", "grading.json", "timing.json"
 _ITERATION = re.compile(r"iteration[-_]?[0-9]+", re.IGNORECASE)
 _RUN = re.compile(r"run[-_]?([0-9]{1,9})", re.IGNORECASE)
+_NUMBERED = re.compile(r"eval[-_]?[0-9]+", re.IGNORECASE)
+_COPIED = "The run is kept twice, in two folders of one eval. The copy is left out."
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ class _Run:
     seconds: float | None
     stated: Json = field(default_factory=dict)
     """What skilltax's own export says of the run."""
+    warning: str = ""
+    about: Json = field(default_factory=dict)
+    """Its eval's eval_metadata.json."""
 
 
 def read(path: Path) -> tuple[str, Iterator[ImportedTrial]] | None:
@@ -60,10 +66,12 @@ def _listed(summary: Json, path: Path) -> list[_Run]:
         if not (configuration and (eval_id := files.label(run.get("eval_id")) or name)):
             raise InputError(f"{path}: runs[{index}] lacks eval_id or configuration. Add it.")
         result = mapping(run.get("result"))
-        grade = _grade(result, mappings(run.get("expectations")))
+        grade, warning = grade_of(result, mappings(run.get("expectations")))
         number, seconds = count(run.get("run_number")), files.quantity(result.get("time_seconds"))
         stated = mapping(run.get("skilltax"))
-        runs.append(_Run(eval_id, name, configuration, number, grade, seconds, stated))
+        listed = _Run(eval_id, name, configuration, number, grade, seconds, stated, warning)
+        if stated or number is None or listed not in runs:  # an eval that was kept twice
+            runs.append(listed)
     if not runs:
         raise InputError(f"{path} lists no runs, and means cannot be paired. Give the workspace.")
     return runs
@@ -80,7 +88,53 @@ def _stored(iteration: Path) -> list[_Run]:
     ]
     if not any(files.is_file(run / _GRADING) for _, _, run in places):
         return []
-    return [_stored_run(*place) for place in places]
+    cases: dict[Path, list[_Run]] = {}
+    for place in places:
+        cases.setdefault(place[0], []).append(_stored_run(*place))
+    return _without_copies(list(cases.values()))
+
+
+def _without_copies(evals: list[list[_Run]]) -> list[_Run]:
+    """The aggregator wants `eval-<n>/` folders, so evals are often kept there a second time."""
+    kept: list[list[_Run]] = []
+    for runs in sorted(evals, key=lambda runs: bool(_NUMBERED.fullmatch(runs[0].eval_id))):
+        if not (first := next((other for other in kept if _same_eval(other, runs)), None)):
+            kept.append(runs)
+            continue
+        eval_id, name, unmatched = first[0].eval_id, first[0].eval_name, list(range(len(first)))
+        for run in runs:
+            moved = replace(run, eval_id=eval_id, eval_name=name)
+            index = next((i for i in unmatched if _same_run(first[i], run)), None)
+            if index is None:
+                first.append(moved)
+                continue
+            unmatched.remove(index)
+            best = moved if run.grade and not first[index].grade else first[index]
+            first[index] = replace(best, warning=best.warning or _COPIED)
+    return [run for runs in kept for run in runs]
+
+
+def _same_eval(first: list[_Run], second: list[_Run]) -> bool:
+    """By their metadata, or where that is silent by runs that took exactly as long."""
+    ours, theirs = first[0].about, second[0].about
+    agree = {
+        key: files.label(ours[key]) == files.label(theirs[key])
+        for key in ("eval_id", "eval_name", "prompt")
+        if files.label(ours.get(key)) and files.label(theirs.get(key))
+    }
+    if sum(agree.values()) > 1 or not all(agree.values()):
+        return sum(agree.values()) > 1 and agree.get("prompt", True)
+    renamed = _NUMBERED.fullmatch(second[0].eval_id) and not _NUMBERED.fullmatch(first[0].eval_id)
+    timed = renamed and all(run.seconds for run in [*first, *second])
+    return bool(agree or timed) and all(any(_same_run(a, b) for a in first) for b in second)
+
+
+def _same_run(first: _Run, second: _Run) -> bool:
+    if first.configuration != second.configuration:
+        return False
+    if first.seconds and second.seconds:
+        return first.seconds == second.seconds
+    return not (first.grade and second.grade) or first.grade.score == second.grade.score
 
 
 def _run_folders(configuration: Path) -> list[Path]:
@@ -94,7 +148,9 @@ def _stored_run(case: Path, configuration: Path, run: Path) -> _Run:
     grading = files.optional_document(run / _GRADING)
     timing = {**mapping(grading.get("timing")), **files.optional_document(run / _TIMING)}
     checks = mappings(grading.get("expectations") or grading.get("assertion_results"))
-    grade = _grade(mapping(grading.get("summary")), checks)
+    listed = about.get("assertions") or about.get("expectations")
+    asked = len(listed) if isinstance(listed, list) else 0
+    grade, warning = grade_of(mapping(grading.get("summary")), checks, asked)
     if grade and (tokens := count(timing.get("total_tokens"))):
         grade = replace(grade, data={"total_tokens": tokens})
     milliseconds = files.quantity(timing.get("duration_ms"))
@@ -106,20 +162,7 @@ def _stored_run(case: Path, configuration: Path, run: Path) -> _Run:
     numbered = _RUN.fullmatch(run.name)
     name = string(about.get("eval_name")) or case.name
     number = int(numbered[1]) if numbered else 1
-    return _Run(case.name, name, configuration.name, number, grade, seconds)
-
-
-def _grade(summary: Json, checks: list[Json]) -> Grade | None:
-    """skill-creator writes 0 of 0 for a run that was not graded, and rounds `pass_rate`."""
-    met, asked = count(summary.get("passed")), count(summary.get("total"))
-    if not asked and checks and all(type(check.get("passed")) is bool for check in checks):
-        met, asked = sum(check["passed"] for check in checks), len(checks)
-    if asked and met is not None and met <= asked:
-        return Grade(met == asked, met / asked, f"{met} of {asked} expectations were met.")
-    rate = files.number(summary.get("pass_rate"))
-    if rate is None or not 0 <= rate <= 1 or (asked == 0 and rate == 0):
-        return None
-    return Grade(rate == 1, rate)
+    return _Run(case.name, name, configuration.name, number, grade, seconds, {}, warning, about)
 
 
 def _trials(runs: list[_Run], summary: Json) -> Iterator[ImportedTrial]:
@@ -134,7 +177,7 @@ def _trials(runs: list[_Run], summary: Json) -> Iterator[ImportedTrial]:
     arms = arm_names(run.configuration for run in runs)
     tasks = _task_names(runs)
     for run in runs:
-        ending = Outcome() if run.grade else error("The run was not graded.")
+        ending = Outcome() if run.grade else error(run.warning or "The run was not graded.")
         outcome, grade, warnings = settled(ending, served, run.grade)
         trial = ImportedTrial(
             tasks[run.eval_id],
@@ -143,7 +186,7 @@ def _trials(runs: list[_Run], summary: Json) -> Iterator[ImportedTrial]:
             arm=arms[run.configuration],
             seed=run.number,
             duration_sec=run.seconds or None,  # zero stands for unknown
-            warnings=warnings,
+            warnings=warnings or (run.warning,) * bool(run.warning),
             simulated=simulated,
         )
         # A pass rate says less than the result that it was made from, unless it has been edited.

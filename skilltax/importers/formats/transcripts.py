@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skilltax.importers.formats import files
 from skilltax.importers.formats.harbor_logs import load_failures, stated_version
-from skilltax.importers.formats.layout import SESSION_NAME, Place, places
+from skilltax.importers.formats.layout import Place, places, run_name
 from skilltax.importers.formats.stated import as_stated, with_stated_result
 from skilltax.importers.formats.verdicts import noted
 from skilltax.reading.text import read_bytes
@@ -34,6 +34,7 @@ class _Found:
     stated: Json
     """What skilltax's own export says of the trial."""
     simulated: bool = False
+    model: str | None = None
 
 
 def read(path: Path) -> tuple[str, Iterator[ImportedTrial]] | None:
@@ -44,8 +45,9 @@ def read(path: Path) -> tuple[str, Iterator[ImportedTrial]] | None:
     found = [one for one in map(_identify, paths) if one]
     if not found:
         return None
-    unnamed = [one.path for one in found if not files.label(one.stated.get("task"))]
-    placed = dict(zip(unnamed, places(path.parent if single else path, unnamed), strict=True))
+    unnamed = {one.path: one.model for one in found if not files.label(one.stated.get("task"))}
+    laid = places(path.parent if single else path, list(unnamed), list(unnamed.values()))
+    placed = dict(zip(unnamed, laid, strict=True))
     _refuse_doubles(placed)
     known = {one.path for one in found}
     left = [p for p in paths if p not in known and p.suffix == ".jsonl"]
@@ -69,23 +71,22 @@ def _identify(path: Path) -> _Found | None:
         simulated = stated.get("simulated") is True or SIMULATED_NOTE in string(
             document.get("notes")
         )
-        return _Found(path, "atif", mapping(document.get("agent")), stated, simulated)
+        agent = mapping(document.get("agent"))
+        return _Found(path, "atif", agent, stated, simulated, string(agent.get("model_name")))
     if not _SESSION.search(head):
         return None
     try:
-        name, _ = read_transcript(path)
+        name, run = read_transcript(path)
     except InputError:
         return None
-    return _Found(path, name, {"name": name}, {})
+    return _Found(path, name, {"name": name}, {}, model=run.trace.model)
 
 
 def _refuse_doubles(placed: dict[Path, Place]) -> None:
     """One run may have been saved in two formats, and it must not count twice."""
-    first: dict[tuple[Place, Path], Path] = {}
+    first: dict[tuple[Place, Path, str], Path] = {}
     for path, place in placed.items():
-        if SESSION_NAME.fullmatch(path.stem):
-            continue
-        if (other := first.setdefault((place, path.parent), path)) != path:
+        if (other := first.setdefault((place, path.parent, run_name(path)), path)) != path:
             raise InputError(
                 f"{other} and {path} may be one run saved twice. Remove one, "
                 "or number them as repeats: r1, r2."
