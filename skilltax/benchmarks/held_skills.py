@@ -3,17 +3,19 @@
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from skilltax.records import Task, TaskSet, limits
+from skilltax.reading.text import decode
+from skilltax.records import InputError, Task, TaskSet, limits
 
 _DEEPEST = 5
 _SKIPPED = {".git", "node_modules", ".venv", "venv", "site-packages", "target"}
 _LOADED_FROM = re.compile(r"(^|/)\.[\w-]+/skills?/")
 """Where agents look for a project's skills, such as `.claude/skills`."""
-_NAME = re.compile(rb"""^name: *["']?([^"'\r\n]+)""", re.MULTILINE)
+_NAME = re.compile(r"""^name: *["']?([^"'\r\n]+)""", re.MULTILINE)
 
 
 def without_skills(benchmark: TaskSet, names: Collection[str]) -> tuple[TaskSet, list[str]]:
@@ -64,10 +66,12 @@ def _skills_in(source: Path) -> Iterator[tuple[str, set[str], bool]]:
         folders[:] = [] if deep else [name for name in folders if name not in _SKIPPED]
         if path.parts and "SKILL.md" in files and (text := Path(top, "SKILL.md")).is_file():
             with text.open("rb") as stream:
-                labels = _labels(path.as_posix(), stream.read(16 * limits.KB))
+                labels = _labels(path.as_posix(), stream.read(limits.SKILL_FILE_BYTES))
             yield path.as_posix(), labels, bool(_LOADED_FROM.search(path.as_posix()))
 
 
-def _labels(folder: str, text: bytes) -> set[str]:
-    stated = [name.decode(errors="replace").strip() for name in _NAME.findall(text)[:1]]
-    return {PurePosixPath(folder).name, *stated}
+def _labels(folder: str, data: bytes) -> set[str]:
+    labels = {PurePosixPath(folder).name}
+    with suppress(InputError):
+        labels.update(name.strip() for name in _NAME.findall(decode(data, folder))[:1])
+    return labels

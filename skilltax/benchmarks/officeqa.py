@@ -18,6 +18,7 @@ _QUESTIONS = ("officeqa_full.csv", "officeqa.csv", "officeqa_pro.csv")
 """The first that a folder holds is used. The Pro questions are among the full set's."""
 _CORPORA = ("treasury_bulletins_parsed/transformed", "transformed", "corpus")
 _CORPUS_FILES = 100_000
+_BLANK = "its question is blank"
 
 _HOW_TO_GET = (
     "The data is gated: request access at https://huggingface.co/datasets/databricks/officeqa, "
@@ -62,6 +63,9 @@ class OfficeQa:
         corpus, present = _mount(self._corpus(path.parent), path, found)
         tasks, left_out = [], {}
         for row in table.frame.iter_rows(named=True):
+            if not row["question"]:
+                left_out[row["uid"]] = _BLANK
+                continue
             sources = re.split(r"[\s,;]+", row.get("source_files") or "")
             if absent := [name for name in sources if name and _stem(name) not in present]:
                 left_out[row["uid"]] = f"the corpus lacks {', '.join(absent)}"
@@ -71,7 +75,7 @@ class OfficeQa:
             prompt = _PROMPT.format(question=row["question"])
             tasks.append(Task(row["uid"], prompt, rubric, tags=tags, folders=(corpus,)))
         if not tasks:
-            uid, reason = next(iter(left_out.items()))
+            uid, reason = next(item for item in left_out.items() if item[1] != _BLANK)
             raise InputError(
                 f"No question of {path} has its sources in {corpus.source} (for {uid}, {reason}). "
                 "Set benchmark.corpus (or data.officeqa_corpus) to the folder of bulletins."
@@ -125,8 +129,11 @@ def _read(path: Path) -> Table:
             f"{path} has no column {', '.join(absent)}. "
             f"OfficeQA's columns are {', '.join(_COLUMNS)}."
         )
-    for name in _REQUIRED:
-        table.refuse(table.frame[name].is_null(), name, "Fill it in, or remove the row.")
+    blank = table.frame["question"].is_null()
+    fix = "Fill it in, or remove the row."
+    table.refuse(table.frame["uid"].is_null(), "uid", fix)
+    table.refuse(table.frame["answer"].is_null() & ~blank, "answer", fix)
+    table.refuse(blank & blank.all(), "question", fix)
     table.refuse(~table.frame["uid"].is_first_distinct(), "uid", "It is taken. Give another.")
     return table
 

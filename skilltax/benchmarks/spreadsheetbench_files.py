@@ -86,7 +86,8 @@ def read_dataset(index: Path) -> Dataset:
     if not entries:
         why = next((f" ({name}: {reason})" for name, reason in left_out.items()), "")
         raise InputError(
-            f"{index} has no task that can be used{why}. Keep it beside its spreadsheet/ folder."
+            f"{index} has no task that can be used{why}. Fill in its tasks, and keep it beside "
+            "its spreadsheet/ folder."
         )
     return Dataset(index, entries, left_out)
 
@@ -110,7 +111,9 @@ def _entry(record: Any, root: Path) -> tuple[str, Entry | str]:
         raise InputError(f"the id {quoted(name)} cannot name a file. Use letters, digits and -.")
     if (excuse := text("exclude", "false")).lower() not in ("false", "no", "0"):
         return name, f"{INDEX} marks it exclude: {excuse}"
-    instruction, position = text("instruction"), text("answer_position")
+    instruction, position = text("instruction", ""), text("answer_position", "")
+    if not instruction or not position:
+        return name, f"its {'answer_position' if instruction else 'instruction'} is blank"
     relative = text("spreadsheet_path", f"spreadsheet/{name}").replace("\\", "/")
     try:
         cases = _cases(under(root, relative))

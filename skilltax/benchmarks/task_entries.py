@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -15,7 +15,7 @@ from skilltax.benchmarks.task_rubrics import DETAILS, WAYS, output_path, read_ru
 from skilltax.benchmarks.task_scripts import script_named
 from skilltax.benchmarks.task_values import Fields, known, required, separated, text, texts, whole
 from skilltax.reading.text import quoted
-from skilltax.records import InputError, Task
+from skilltax.records import InputError, Rubric, Task
 
 KEYS = ("id", "prompt", "files", "tags", "repo", "commit", "setup", *WAYS, *DETAILS)
 
@@ -28,6 +28,7 @@ class Entries:
 
     def __init__(self, path: Path, defaults: Fields, tolerance: float | None) -> None:
         self.inputs = Inputs(path)
+        self.left_out: dict[str, str] = {}
         self._path = path
         self._defaults = defaults
         self._tolerance = tolerance
@@ -46,8 +47,16 @@ class Entries:
             begun[task.id] = place, entry, task
         tasks = []
         for place, entry, task in begun.values():
+            if not task.prompt:
+                self.left_out[task.id] = f"its prompt is blank ({self._path.name}, {place})"
+                continue
             with self._at(place):
                 tasks.append(self._finish(entry, task))
+        if not tasks:
+            raise InputError(
+                f"{self._path}, {entries[0][0]}: prompt is missing or empty, as in every task. "
+                "Write what the agent is asked to do."
+            )
         return tuple(tasks)
 
     @contextmanager
@@ -62,7 +71,11 @@ class Entries:
             raise InputError("this is not a task. Give it the keys id, prompt and answer.")
         entry = known(written, KEYS)
         entry = with_defaults(entry, self._defaults) if self._defaults else entry
-        name, prompt = required(entry, "id"), required(entry, "prompt")
+        name, prompt = required(entry, "id"), text(entry, "prompt")
+        if not prompt:
+            with suppress(InputError):  # its answers are still kept from the other tasks
+                read_rubric(entry, self.inputs, self._tolerance)
+            return entry, Task(name, "", Rubric(""))
         rubric = read_rubric(entry, self.inputs, self._tolerance)
         if entry.get("workbook") and not _names(prompt, output := output_path(entry)):
             prompt += f"\n\nSave the finished workbook as {output} in the working folder."

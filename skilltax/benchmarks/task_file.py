@@ -81,7 +81,7 @@ class TaskFile:
         reader = Entries(path, defaults, self._share())
         tasks = reader.tasks(entries)
         others = sorted((reader.inputs.answers | reader.inputs.tests) - {path.resolve()})
-        return TaskSet(name, tasks, notes, tag_notes, (path, *others))
+        return TaskSet(name, tasks, notes, tag_notes, (path, *others), reader.left_out)
 
 
 def listed_entries(document: Any, path: Path) -> tuple[Fields, Sequence[Placed]]:

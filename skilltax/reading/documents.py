@@ -1,15 +1,18 @@
 """YAML and JSON as lists, mappings, text and None.
 
 Every scalar stays the text that was typed, so `007`, `no` and `1.10` mean what their author meant.
+So does a prompt, an answer or a check with an unquoted `issue #12` in it.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import yaml
 
+from skilltax.reading.comments import holds_wording, with_hash
 from skilltax.reading.storable import whole_text
 from skilltax.reading.text import quoted
 from skilltax.records import InputError
@@ -20,6 +23,7 @@ Duplicates = Literal["refuse", "last"]
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TOO_DEEP = f"nested more than {NESTING_DEPTH} levels deep. Flatten it."
+_LINE_END = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _MERGE = object()
 _NO_KEY = object()
 
@@ -39,10 +43,19 @@ class Entry(dict[str, Any]):
 
 
 def parse_yaml(
-    text: str, source: str, *, duplicates: Duplicates = "refuse", most_nodes: int | None = None
+    text: str,
+    source: str,
+    *,
+    duplicates: Duplicates = "refuse",
+    most_nodes: int | None = None,
+    hashes: bool = True,
 ) -> Any:
-    """One YAML document, or None if there is none. Tags are ignored, so nothing is ever run."""
-    builder = _Builder(source, duplicates, most_nodes or YAML_NODES)
+    """One YAML document, or None if there is none. Tags are ignored, so nothing is ever run.
+
+    Without `hashes`, every ` #` starts a comment, as for another program that reads the file.
+    """
+    lines = _LINE_END.split(text) if hashes and "#" in text else []
+    builder = _Builder(lines, source, duplicates, most_nodes or YAML_NODES)
     try:
         for event in yaml.parse(text, _LOADER):
             builder.take(event)
@@ -52,7 +65,7 @@ def parse_yaml(
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
             f"{source}{line}: not valid YAML ({error.problem}). Indent with spaces, and put "
-            "quotes around text that holds ': ' or starts with a symbol."
+            "quotes around text that holds ': ' or ' #' or starts with a symbol."
         ) from None
     except yaml.YAMLError:
         raise InputError(f"{source} holds a control character. Remove it.") from None
@@ -74,7 +87,10 @@ class _Open:
 class _Builder:
     """Builds from the parser's events without recursion, counting what each alias stands for."""
 
-    def __init__(self, source: str, duplicates: Duplicates, most_nodes: int) -> None:
+    def __init__(
+        self, lines: list[str], source: str, duplicates: Duplicates, most_nodes: int
+    ) -> None:
+        self.lines = lines
         self.most_nodes = most_nodes
         self.source = source
         self.duplicates = duplicates
@@ -113,7 +129,16 @@ class _Builder:
             return event.value
         if self.open and isinstance(self.open[-1].value, Entry) and self.open[-1].key is _NO_KEY:
             return _MERGE if event.value == "<<" else event.value
-        return None if event.value in _NULLS else event.value
+        value, end = event.value, event.end_mark
+        if end.line < len(self.lines) and self.is_wording():
+            rest = self.lines[end.line][end.column :]
+            value = with_hash(value, rest, f"{self.source}, line {end.line + 1}")
+        return None if value in _NULLS else value
+
+    def is_wording(self) -> bool:
+        """By the nearest key. A `value` is wording only within something, such as a check."""
+        keys = [parent.key for parent in self.open if isinstance(parent.key, str)]
+        return keys not in ([], ["value"]) and holds_wording(keys[-1])
 
     def count(self, nodes: int, height: int) -> None:
         self.nodes += nodes

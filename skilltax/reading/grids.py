@@ -1,7 +1,6 @@
 """Find the header and the cells under it, in delimited text or a workbook."""
 
 import csv
-import datetime
 import io
 import re
 import warnings
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from skilltax.reading.cells import cell_text
 from skilltax.reading.packed import oversize
 from skilltax.records import InputError
 from skilltax.records.limits import KB, TABLE_BYTES, TABLE_CELLS
@@ -170,21 +170,6 @@ def _sheets(data: bytes, source: str, limit: int) -> dict[str, list[Row]]:
                         raise InputError(
                             f"{source} has over {TABLE_CELLS:,} cells. Save it as CSV."
                         )
-                    if any(texts := [_cell_text(cell) for cell in row]):
+                    if any(texts := [cell_text(cell) for cell in row]):
                         rows.append((line, texts))
     return sheets
-
-
-def _cell_text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, int) and re.fullmatch("0+", cell.number_format):
-        return str(value).zfill(len(cell.number_format))
-    if isinstance(value, float):
-        return f"{value:.15g}"  # as many digits as a spreadsheet shows
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return str(value).replace("_x000D_", "\r").replace("\r\n", "\n").replace("\r", "\n")

@@ -58,7 +58,7 @@ def read_table(path: Path, expected: Collection[str], limit: int = TABLE_BYTES) 
     elif data.startswith(b"PK\x03\x04"):
         grid, unit = read_workbook(data, source, expected, limit), "row"
     else:
-        text = decode(data, source)
+        text = decode(data, source, tell=True)
         del data
         if suffix not in (".json", ".jsonl", ".ndjson"):
             grid, unit = read_delimited(text, source, expected), "line"

@@ -1,48 +1,58 @@
 """Bytes to text, however the file was saved."""
 
-import codecs
 import stat
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
+from skilltax.reading.notices import notice
 from skilltax.records import InputError
 from skilltax.records.limits import KB, MB
 
-_MARKS = (  # UTF-32's little-endian mark begins with UTF-16's, so it comes first
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_UNICODE = ("ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be")
+_LEGACY = {
+    "cp1252": "Windows-1252 (Western)",
+    "cp1250": "Windows-1250 (Central European)",
+    "cp1251": "Windows-1251 (Cyrillic)",
+    "cp932": "Shift JIS (Japanese)",
+    "gb18030": "GB 18030 (Simplified Chinese)",
+    "cp949": "Windows-949 (Korean)",
+    "cp950": "Big5 (Traditional Chinese)",
+}
+ENCODINGS = [*_UNICODE, *_LEGACY]
+"""In order of preference."""
 
 
-def decode(data: bytes, source: str) -> str:
-    """The text, with no byte-order mark and with LF line ends. `source` names it in errors."""
-    for encoding in _encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.")
+def decode(data: bytes, source: str, *, tell: bool = False) -> str:
+    """The text, with no byte-order mark and with LF line ends. `source` names it in messages.
 
-
-def _encodings(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    # Unmarked UTF-16 shows as a zero beside each ASCII character, always on the same side.
-    head = data[: 4 * KB]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 > 10 * min(even, odd):
-        return ("utf-16-be" if even > odd else "utf-16-le",)
-    return ("utf-8", "cp1252")
+    With `tell`, which is for the user's own files, an encoding that is not Unicode is named.
+    """
+    matches = from_bytes(
+        data,
+        cp_isolation=ENCODINGS,
+        steps=1,
+        chunk_size=64 * KB,  # the default samples can miss a file's only accents
+        threshold=3,  # the default rejects text that is dense in symbols
+        preemptive_behaviour=False,  # "charset=..." in a prompt says nothing of the file
+    )
+    # The library's own pick breaks ties by the alphabet, and may pass over valid UTF-8.
+    named = {name: match for match in matches for name in match.could_be_from_charset}
+    found = [name for name in ENCODINGS if name in named]
+    encoding = min(found, key=lambda name: (name != "utf_8", named[name].chaos), default=None)
+    if encoding is None or "\0" in (text := str(named[encoding])):
+        raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.")
+    if tell and encoding in _LEGACY:
+        notice(
+            f"{source} is not Unicode, and is read as {_LEGACY[encoding]}. "
+            "If that is the wrong encoding, save it as UTF-8."
+        )
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int) -> str:
     """A text file of at most `limit` bytes, decoded."""
-    return decode(read_bytes(path, limit), str(path))
+    return decode(read_bytes(path, limit), str(path), tell=True)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

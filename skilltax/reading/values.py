@@ -8,6 +8,7 @@ _MISSING = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "\u2013", "
 _TRUE = "true t yes y pass passed correct success 1 1.0 1.00 1,0 1,00 wahr vrai verdadero \u2713"
 _FALSE = "false f no n fail failed incorrect failure 0 0.0 0.00 0,0 0,00 falsch faux falso \u2717"
 _BOOLEANS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_BOOLEANS |= {"100%": True, "0%": False}
 
 _WITH_POINT = r"^[+-]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:e[+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:e[+-]?\d+)?$"

@@ -6,6 +6,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from skilltax.reading.text import read_text
+from skilltax.records import InputError, limits
 from skilltax.skills.git import changed_since
 from skilltax.skills.library import library_folder
 from skilltax.skills.walk import real
@@ -59,8 +61,8 @@ def _named(root: Path) -> set[str]:
     """Return the paths that the instructions here import, and that the settings run."""
     named, todo = set[str](), [*_OF_A_PROJECT, "hooks/hooks.json"]
     while todo:
-        with suppress(OSError, ValueError):
-            text = (root / (name := todo.pop())).read_text(errors="replace")
+        with suppress(InputError):
+            text = read_text(root / (name := todo.pop()), limits.SKILL_FILE_BYTES)
             found = set((_IMPORTED if name.endswith(".md") else _RUN).findall(text)) - named
             named |= found
             todo += [path for path in found if path.endswith(".md")]

@@ -75,7 +75,7 @@ def header(skill: Skill) -> str | None:
 
 
 def _parse(folder: str, files: tuple[File, ...], source: str) -> tuple[Skill, list[Fault]]:
-    text = decode(files[0].data, source)
+    text = decode(files[0].data, source, tell=source != folder)
     if found := _FRONTMATTER.match(text):
         fields, body = _read_fields(found["yaml"], source), text[found.end() :]
     else:

@@ -106,3 +106,10 @@ def test_bad_questions_are_refused(data, old, new, message):
 def test_bad_settings_are_refused(field):
     with pytest.raises(InputError, match=f"benchmark.{next(iter(field))}"):
         OfficeQa(**field)
+
+
+def test_a_blank_question_is_left_out(data):
+    (data / "officeqa_full.csv").write_text(QUESTIONS + "Q4, ,,,two.txt,easy\n")
+    loaded = OfficeQa(str(data)).load()
+    assert [task.id for task in loaded.tasks] == ["Q1", "Q2"]
+    assert loaded.left_out["Q4"] == "its question is blank"

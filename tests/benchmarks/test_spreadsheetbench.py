@@ -210,3 +210,10 @@ def test_the_download_is_checked_and_kept(data, tmp_path):
             assert (fetch(sha256=pin).stdout, asked) == ("4\n", [])
         finally:
             hub.shutdown()
+
+
+def test_a_blank_instruction_leaves_out_only_its_task(tmp_path):
+    tasks = {"a": None, "b": {"instruction": " "}, "c": {"answer_position": None}}
+    loaded = SpreadsheetBench(str(write_dataset(tmp_path / "set", tasks))).load()
+    assert [task.id for task in loaded.tasks] == ["a"]
+    assert loaded.left_out == {"b": "its instruction is blank", "c": "its answer_position is blank"}

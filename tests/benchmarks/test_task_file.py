@@ -1,5 +1,6 @@
 import pytest
 
+from skilltax.benchmarks.probes import ProbeBank
 from skilltax.benchmarks.task_file import TaskFile
 from skilltax.records import InputError, Rubric
 
@@ -126,3 +127,32 @@ def test_bad_files(tmp_path):
 def test_bad_task_files(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         load(tmp_path, text, name)
+
+
+@pytest.mark.parametrize("loader", [TaskFile, ProbeBank])
+@pytest.mark.parametrize(
+    ("name", "text", "place"),
+    [
+        ("t.yaml", "- {id: a, prompt: p, answer: 1}\n- {id: b, prompt: ' ', answer: 2}", "line 2"),
+        ("t.json", '[{"id": "a", "prompt": "p", "answer": 1}, {"id": "b"}]', "item 2"),
+        ("t.csv", "id,prompt,answer\na,p,1\nb,,\n", "line 3"),
+    ],
+)
+def test_a_blank_prompt_leaves_out_only_its_task(tmp_path, loader, name, text, place):
+    (tmp_path / name).write_text(text)
+    loaded = loader(str(tmp_path / name)).load()
+    assert [task.id for task in loaded.tasks] == ["a"]
+    assert loaded.left_out == {"b": f"its prompt is blank ({name}, {place})"}
+
+
+def test_a_file_of_blank_prompts_is_refused(tmp_path):
+    with pytest.raises(InputError, match="line 1: prompt is missing or empty, as in every task"):
+        load(tmp_path, "- {id: a, answer: 1}")
+
+
+def test_the_answers_of_a_task_that_is_left_out_stay_hidden(tmp_path):
+    (tmp_path / "data").mkdir()
+    for name in ("input", "key"):
+        (tmp_path / "data" / name).write_text(name)
+    text = "- {id: a, prompt: p, answer: 1, files: data}\n- {id: b, check: ls, hidden: data/key}"
+    assert [file.path for file in load(tmp_path, text).tasks[0].files] == ["data/input"]

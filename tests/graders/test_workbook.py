@@ -255,6 +255,21 @@ def test_importing_the_grader_loads_no_engine():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("formulas", "lenient"),
+    [
+        ({"A1": "=COUNTIF(C1:C2,1)"}, 2),
+        ({"A1": '=SUMIFS(D1:D2,C1:C2,">0")'}, 30),
+        ({"A1": "=B1*3", "B1": "=AVERAGEIF(C1:C2,1,D1:D2)"}, 45),
+    ],
+)
+def test_true_does_not_meet_the_criterion_1(formulas, lenient):
+    need("soffice")
+    table = {"C1": True, "C2": 1, "D1": 10, "D2": 20}
+    output, golden = workbook(table | formulas), workbook(table, A1=lenient)
+    assert verdicts(output, golden, grader=WorkbookGrader())[1] is False
+
+
 def test_a_lookup_that_only_libreoffice_finds_is_no_pass():
     need("soffice")
     table = {"C1": 7, "D1": "seven", "B1": "7"}

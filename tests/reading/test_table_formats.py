@@ -116,3 +116,30 @@ def test_numbers(tmp_path):
 def test_unclear_numbers_are_refused(tmp_path, cells):
     with pytest.raises(InputError, match=f"line 3: score is '{cells[1]}'"):
         column(tmp_path, cells)
+
+
+@pytest.mark.parametrize(
+    ("value", "style", "text"),
+    [
+        (0.12, "0%", "12%"),
+        (0.07, "0.00%", "7%"),
+        (1, "0%", "100%"),
+        (-0.12345, "0.0%;[Red]-0.0%", "-12.345%"),
+        (12, '0"%"', "12%"),
+        (12, "0_%", "12"),
+        (9.5 / 24, "h:mm", "9:30"),
+        (9.5 / 24, "hh:mm:ss", "09:30:00"),
+        (21.5 / 24, r"[$-409]h:mm\ AM/PM;@", "9:30 PM"),
+        (1.5, "[h]:mm", "36:00"),
+        (90.5 / 86400, "mm:ss.0", "01:30.5"),
+        (45292 + 9.5 / 24, "h:mm", "9:30"),
+        (45292, "yyyy-mm-dd", "2024-01-01"),
+    ],
+)
+def test_a_cell_means_what_it_shows(tmp_path, value, style, text):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "answer"])
+    book.active.append(["a", value])
+    book.active["B2"].number_format = style
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", ("id", "answer")).frame["answer"][0] == text

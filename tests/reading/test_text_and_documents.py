@@ -22,7 +22,64 @@ DOCUMENTS = st.recursive(
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_every_way_of_saving_gives_the_same_text(encoding, end):
-    assert decode(f"café{end}€5{end}".encode(encoding), "f") == "café\n€5\n"
+    saved = f"A café in Zürich{end}costs €5{end}".encode(encoding)
+    assert decode(saved, "f") == "A café in Zürich\ncosts €5\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "a", "€", "x,°\n", "id,ok\n" + "a,✓\n" * 50, "│─┼─│ é", "# coding: cp1251\né", "東京"],
+    ids=range(8),
+)
+def test_utf8_is_never_taken_for_something_else(text, caplog):
+    assert decode(text.encode(), "f", tell=True) == text
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "row"),
+    [
+        ("cp1252", "Windows-1252", "Qual é a população de São Paulo?;12 milhões"),
+        ("cp1252", "Windows-1252", "What is the price?;£20"),
+        ("cp1252", "Windows-1252", "What is the total?;12\n" * 400 + "Ask Müller;it\u2019s 5"),
+        ("cp1250", "Windows-1250", "Jak głęboka jest Wisła pod Płockiem? Podaj wartość;pięć"),
+        ("cp1251", "Windows-1251", "Какая река самая длинная?;Волга"),
+        ("cp932", "Shift JIS", "日本で一番高い山はどこですか;富士山"),
+        ("gb18030", "GB 18030", "中国最长的河流是哪一条;长江"),
+        ("cp949", "Windows-949", "한국에서 가장 높은 산은 어디입니까;한라산"),
+        ("cp950", "Big5", "請問台灣最高的山是哪一座;玉山"),
+    ],
+    ids=range(9),
+)
+def test_a_legacy_export_is_read_and_its_encoding_named_once(tmp_path, caplog, encoding, name, row):
+    (path := tmp_path / "t.csv").write_bytes(f"prompt;answer\n{row}\n".encode(encoding))
+    assert read_text(path, 10**5) == read_text(path, 10**5) == f"prompt;answer\n{row}\n"
+    (warning,) = caplog.messages
+    assert f"{path} is not Unicode, and is read as {name}" in warning
+
+
+@pytest.mark.parametrize(
+    ("line", "value", "said"),
+    [
+        ("prompt: Résumé of issue #12, briefly", "Résumé of issue #12, briefly", "part of"),
+        ("prompt: Fix #1 and #2  # easy", "Fix #1 and #2", "part of"),
+        ("prompt: Count the # of rows", "Count the # of rows", "part of"),
+        ("prompt: First line\n    and PR #7", "First line and PR #7", "part of"),
+        ("answer: #FF0000", "#FF0000", "part of"),
+        ("check: grep -q 'a # b' out", "grep -q 'a # b' out", "part of"),
+        ("expectations:\n  - Names bug #4", ["Names bug #4"], "part of"),
+        ("assertions:\n  - value: bug #4", [{"value": "bug #4"}], "part of"),
+        ("prompt: Say it's late # easy", "Say it's late", "as a comment"),
+        ("answer: 142 #checked", "142", "as a comment"),
+        ("answer: Paris  # checked", "Paris", ""),
+        ("prompt: 'Quoted' #note", "Quoted", ""),
+        ("prompt: # below\n    In C#", "In C#", ""),
+        ("id: a #first", "a", ""),
+    ],
+)
+def test_a_hash_in_unquoted_wording(tmp_path, caplog, line, value, said):
+    assert list(parse_yaml(f"- {line}\n", str(tmp_path))[0].values()) == [value]
+    assert said in caplog.text if said else not caplog.text
 
 
 def test_what_is_not_a_small_text_file_is_refused(tmp_path):

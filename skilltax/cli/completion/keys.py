@@ -137,7 +137,9 @@ def _read(path: Path) -> dict[str, Any]:
     with suppress(OSError, yaml.YAMLError, InputError):
         text = read_text(path, limits.CONFIG_FILE_BYTES)
         if "*" in text:  # an alias may stand for more than can be listed
-            parse_yaml(text, str(path), duplicates="last", most_nodes=limits.CONFIG_NODES)
+            parse_yaml(
+                text, str(path), duplicates="last", most_nodes=limits.CONFIG_NODES, hashes=False
+            )
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         if isinstance(node := yaml.load(text, loader), dict):
             return node

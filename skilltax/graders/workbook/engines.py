@@ -11,7 +11,7 @@ from typing import Any
 from skilltax.graders.workbook import flaws, layer, libreoffice
 from skilltax.graders.workbook.book import Book
 from skilltax.graders.workbook.compare import EMPTY
-from skilltax.graders.workbook.formula_text import LINK, SPILL, TABLE, VOLATILE
+from skilltax.graders.workbook.formula_text import LINK, MATCHING, SPILL, TABLE, VOLATILE
 from skilltax.graders.workbook.prepare import without_results
 from skilltax.graders.workbook.reach import tainted
 from skilltax.graders.workbook.values import Cell, ErrorValue, Flaw, Unknown, Value
@@ -33,6 +33,10 @@ def compute(engine: str, data: bytes, cells: Sequence[Cell]) -> Results:
 
 def volatile(data: bytes, cells: Sequence[Cell]) -> dict[Cell, str]:
     return tainted(_open(data), cells, VOLATILE.__contains__)
+
+
+def matching(data: bytes, cells: Sequence[Cell]) -> dict[Cell, str]:
+    return tainted(_open(data), cells, MATCHING.__contains__)
 
 
 def flawed(data: bytes, golden: bytes, cells: Sequence[Cell]) -> dict[Cell, Flaw]:

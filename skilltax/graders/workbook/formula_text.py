@@ -15,6 +15,12 @@ SPILLING = frozenset(
     | {"MAP", "SCAN", "BYROW", "BYCOL", "MAKEARRAY", "GROUPBY", "PIVOTBY", "ANCHORARRAY"}
 )
 
+MATCHING = frozenset(
+    {"VLOOKUP", "HLOOKUP", "LOOKUP", "XLOOKUP", "MATCH", "XMATCH"}
+    | {"COUNTIF", "COUNTIFS", "SUMIF", "SUMIFS", "AVERAGEIF", "AVERAGEIFS", "MAXIFS", "MINIFS"}
+)
+"""They search cells for a value, and Excel heeds its type."""
+
 LINK = "a link to another workbook"
 TABLE = "a table reference"
 SPILL = "the spill of a formula that is not marked as an array"

@@ -1,6 +1,6 @@
 """Several engines' results for one workbook, each asked at most once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -83,6 +83,14 @@ class Panel:
         except (Failed, InputError):
             return dict.fromkeys(self.extract.live, "formulas that could not be read")
 
+    @cached_property
+    def matching(self) -> Collection[Cell]:
+        """The cells that depend on a lookup, or on COUNTIF or its kin."""
+        try:
+            return self._caps.run(_matching, self._data, self.extract.live)
+        except (Failed, InputError):
+            return set(self.extract.live)
+
     def notes(self) -> list[str]:
         formulas = sorted({self.extract.at(cell).formula or "" for cell in self.extract.live})
         try:
@@ -124,6 +132,12 @@ def _volatile(data: bytes, cells: list[Cell]) -> Mapping[Cell, str]:
     from skilltax.graders.workbook import engines
 
     return engines.volatile(data, cells)
+
+
+def _matching(data: bytes, cells: list[Cell]) -> Mapping[Cell, str]:
+    from skilltax.graders.workbook import engines
+
+    return engines.matching(data, cells)
 
 
 def _notes(formulas: list[str]) -> list[str]:

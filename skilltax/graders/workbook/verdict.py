@@ -17,8 +17,6 @@ from skilltax.graders.workbook.values import Cell, ErrorValue, Flaw
 STATIC = "static"
 """In place of an engine, where a flaw decides."""
 
-_LOOKUPS = {"VLOOKUP", "HLOOKUP", "LOOKUP", "XLOOKUP", "MATCH", "XMATCH"}
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -94,8 +92,8 @@ class _Hearing:
         return telling | {c for c in matched - telling if self._believed(engine, c, flawless)}
 
     def _too_lenient(self, engine: str, cell: Cell) -> bool:
-        """LibreOffice finds the number 7 by the text "7", where Excel's lookups find nothing."""
-        if engine != LIBREOFFICE or not self._functions(cell) & _LOOKUPS:
+        """LibreOffice finds 7 by the text "7", and TRUE by 1, where Excel finds nothing."""
+        if engine != LIBREOFFICE or cell not in self._output.matching:
             return False
         strict = self._output.answer(LAYER, cell)
         return strict is not None and not close(strict, self._wanted[cell])
