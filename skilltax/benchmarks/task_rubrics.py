@@ -42,7 +42,7 @@ def read_rubric(entry: Fields, inputs: Inputs, tolerance: float | None) -> Rubri
     ways = _ways(entry)
     if not ways:
         raise InputError(
-            "answer is missing or empty. Write one (in YAML, quote 'null' or '#1'), or grade the "
+            "answer is missing or empty. Write one (in YAML, quote 'null'), or grade the "
             "task by check, workbook or expectations."
         )
     if len(ways) > 1 and ways != _TOGETHER:

@@ -33,7 +33,7 @@ def text(entry: Fields, key: str) -> str:
 
 def required(entry: Fields, key: str) -> str:
     if not (value := text(entry, key)):
-        raise InputError(f"{key} is missing or empty. Write one; in YAML, quote 'null' or '#1'.")
+        raise InputError(f"{key} is missing or empty. Write one; in YAML, quote 'null'.")
     return value
 
 

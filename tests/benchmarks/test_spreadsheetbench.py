@@ -128,7 +128,7 @@ def test_damaged_and_oversized_archives_are_refused(data, monkeypatch):
     [
         ({"id": "1"}, "item 2: the id '1' is taken"),
         ({"id": "../1"}, "cannot name a file"),
-        ({"answer_position": None}, "answer_position is missing"),
+        ({"answer_position": ["B1"]}, "answer_position is missing"),
         ({"spreadsheet_path": "../other"}, "is outside"),
     ],
 )

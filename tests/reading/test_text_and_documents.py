@@ -42,7 +42,7 @@ def test_utf8_is_never_taken_for_something_else(text, caplog):
         ("cp1252", "Windows-1252", "Qual é a população de São Paulo?;12 milhões"),
         ("cp1252", "Windows-1252", "What is the price?;£20"),
         ("cp1252", "Windows-1252", "What is the total?;12\n" * 400 + "Ask Müller;it\u2019s 5"),
-        ("cp1250", "Windows-1250", "Jak głęboka jest Wisła pod Płockiem? Podaj wartość;pięć"),
+        ("cp1250", "Windows-1250", "Zażółć gęślą jaźń;żółć"),
         ("cp1251", "Windows-1251", "Какая река самая длинная?;Волга"),
         ("cp932", "Shift JIS", "日本で一番高い山はどこですか;富士山"),
         ("gb18030", "GB 18030", "中国最长的河流是哪一条;长江"),
