@@ -128,7 +128,7 @@ def test_damaged_and_oversized_archives_are_refused(data, monkeypatch):
     [
         ({"id": "1"}, "item 2: the id '1' is taken"),
         ({"id": "../1"}, "cannot name a file"),
-        ({"answer_position": None}, "answer_position is missing"),
+        ({"answer_position": ["B1"]}, "answer_position is missing"),
         ({"spreadsheet_path": "../other"}, "is outside"),
     ],
 )
@@ -210,3 +210,10 @@ def test_the_download_is_checked_and_kept(data, tmp_path):
             assert (fetch(sha256=pin).stdout, asked) == ("4\n", [])
         finally:
             hub.shutdown()
+
+
+def test_a_blank_instruction_leaves_out_only_its_task(tmp_path):
+    tasks = {"a": None, "b": {"instruction": " "}, "c": {"answer_position": None}}
+    loaded = SpreadsheetBench(str(write_dataset(tmp_path / "set", tasks))).load()
+    assert [task.id for task in loaded.tasks] == ["a"]
+    assert loaded.left_out == {"b": "its instruction is blank", "c": "its answer_position is blank"}
