@@ -101,6 +101,8 @@ class ClaudeCode(CliHarness):
         else:
             argv += ["--permission-mode", "acceptEdits"]
             argv += ["--allowedTools", "Skill", f"Read(/{run.skills}/**)", "mcp__web"]
+            if any(skill.linked for skill in run.job.arm.skills):
+                argv.append(f"Read(/{run.box.home}/**)")
             settings["sandbox"] = {
                 "enabled": True,
                 "autoAllowBashIfSandboxed": True,

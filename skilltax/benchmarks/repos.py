@@ -14,7 +14,7 @@ from skilltax.reading.text import quoted
 from skilltax.records import InputError
 from skilltax.records.content import under
 from skilltax.records.places import expanded
-from skilltax.skills.git import run_git
+from skilltax.skills.git_command import run_git
 
 _URL = re.compile(r"[a-z][a-z0-9+]*://|\w[\w.-]*@[\w.-]+:", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")

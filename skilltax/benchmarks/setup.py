@@ -71,7 +71,8 @@ def _made(recipe: _Recipe) -> Folder:
     # A virtual environment names its interpreter and its own path.
     name = digest(content, online.wrapped(), str(python.interpreter()))
     source = build_once(cache_folder() / "setups" / name, lambda draft: _run(recipe, draft))
-    return Folder(".", source, recipe.content, writable=True, produced=_produced(source))
+    made = Folder(".", source, recipe.content, writable=True, produced=_produced(source))
+    return replace(made, commit=recipe.commit.hash if recipe.commit else None)
 
 
 def _produced(workspace: Path) -> str:
@@ -95,7 +96,8 @@ def _exported(commit: Commit) -> Folder:
             raise _Failed(f"its commit {commit.hash[:12]} cannot be fetched: {error}") from None
 
     name = digest(_identity(commit))
-    return Folder(".", build_once(cache_folder() / "commits" / name, build), name, writable=True)
+    source = build_once(cache_folder() / "commits" / name, build)
+    return Folder(".", source, name, writable=True, commit=commit.hash)
 
 
 def _run(recipe: _Recipe, draft: Path) -> None:

@@ -76,7 +76,7 @@ class Changes:
         if old is None:
             return expose(Library((new,)), "descriptions", "").skills[0]
         first = replace(new.files[0], data=replace_body(new.files[0].data, old.body.strip()))
-        return replace(new, body=old.body, files=(first, *old.files[1:]))
+        return replace(new, body=old.body, files=(first, *old.files[1:]), linked=old.linked)
 
     def _arm(self, changes: dict[str, Skill | None], label: str) -> Arm:
         merged = self._old | changes
@@ -84,5 +84,5 @@ class Changes:
         return replace(self._treatment, name=f"{self._treatment.name}[{label}]", skills=skills)
 
 
-def _content(skill: Skill | None) -> set[str] | None:
-    return {file.digest for file in skill.files} if skill else None
+def _content(skill: Skill | None) -> str | None:
+    return Arm("", (skill,)).digest if skill else None

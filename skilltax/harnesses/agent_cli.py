@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal
 
 from skilltax import faults
 from skilltax.harnesses.foresight import Loss
+from skilltax.harnesses.installing import install_arm
 from skilltax.harnesses.model_harness import ModelHarness
 from skilltax.harnesses.outcomes import exit_detail
 from skilltax.harnesses.programs import AgentProgram, Located, locate
@@ -197,13 +198,17 @@ class CliHarness(ModelHarness):
         bearer = upstream is not None and upstream.subscription
         with sandbox.open(job.files, job.folders) as box:
             program = self._located().mount(box)
-            skills = box.install(self.skills_folder, job.arm.files)
+            installed = install_arm(box, self.skills_folder, job)
+            job, skills = installed.job, installed.folder
             with proxying(box, client, job.arm.search) as proxy:
                 launch = self.launch(
                     Run(job, box, program, skills, proxy.url, proxy.key, proxy.search_url, bearer)
                 )
                 ended = proxy.run(
-                    launch.argv, stdin=job.prompt, env=launch.env, timeout_sec=timeout_sec
+                    launch.argv,
+                    stdin=job.prompt,
+                    env={**installed.env, **launch.env},
+                    timeout_sec=timeout_sec,
                 )
             outputs, deleted = box.outputs(), box.deleted()
         try:

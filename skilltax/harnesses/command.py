@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
 from skilltax import faults
+from skilltax.harnesses.installing import install_arm
 from skilltax.harnesses.model_harness import ModelHarness, Seconds
 from skilltax.harnesses.npm import Release
 from skilltax.harnesses.programs import AgentProgram, locate
@@ -232,7 +233,8 @@ class CommandHarness(ModelHarness):
         argv = (
             program.argv(box) if program else [locate(self.released).mount(box), *self._words[1:]]
         )
-        skills = box.install(".agents/skills", job.arm.files)
+        installed = install_arm(box, ".agents/skills", job)
+        job, skills = installed.job, installed.folder
         with proxying(box, client) if client else nullcontext() as proxy:
             known = {"model": self.model or "", "skills": skills}
             known |= {"url": proxy.url, "key": proxy.key} if proxy else {}
@@ -246,6 +248,7 @@ class CommandHarness(ModelHarness):
             own = {**(_MODEL_VARIABLES if proxy else {}), **(self.variables or {})}
             env = {
                 **self._environment(box, argv[0]),
+                **installed.env,
                 **({"SKILLTAX_MODEL": self.model} if self.model else {}),
                 **{name: fill(value) for name, value in own.items()},
                 "SKILLTAX_SKILLS": skills,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from skilltax.harnesses.installing import unchanged_parts
 from skilltax.records import Job, Skill
 from skilltax.records.wire import ModelRequest
 from skilltax.records.wording import first_few
@@ -36,7 +37,8 @@ def faults(
         yield f"it lists skills that are not the arm's: {some(strays)}"
     if not any(_holds(step.message, job.prompt) for step in request.steps if step.source == "user"):
         yield "the task's prompt did not reach the model unchanged"
-    if _squeezed(job.arm.context) not in _squeezed(request.text):
+    sent = _squeezed(request.text)
+    if any(_squeezed(part) not in sent for part in unchanged_parts(job.arm.context)):
         yield "the forced skill bodies did not reach the model whole"
     if web := [tool for tool in request.tools if tool.lower() in _WEB_TOOLS]:
         yield f"it offers the harness's own web tools: {some(web)}"

@@ -1,8 +1,10 @@
 """Skills, and the arms that hold them."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 from skilltax.records.built import Built
 from skilltax.records.content import File, digest
@@ -11,6 +13,36 @@ Exposure = Literal["placebo", "descriptions", "full", "forced"]
 
 NO_SKILLS = "none"
 """The name of the arm without a library."""
+LINKED = ".linked-files"
+"""The folder of `Arm.stored` that holds what the skills link to."""
+
+
+@dataclass(frozen=True)
+class Linked:
+    """What a skill needs from around it. Paths start at the highest folder that it reaches."""
+
+    place: str
+    """The skill's own folder."""
+    files: tuple[File, ...] = field(default=(), repr=False)
+    plugin: str | None = None
+    """What `CLAUDE_PLUGIN_ROOT` means, if the skill uses it."""
+    beside: tuple[str, ...] = ()
+    """The skills of its library that it links to. They are there only if the arm has them."""
+    borrowed: tuple[tuple[str, str], ...] = ()
+    """Files that come from the task's commit: each one's path here, and in the repository."""
+
+    @property
+    def stored(self) -> tuple[File, ...]:
+        index = json.dumps([self.place, self.plugin, self.beside, self.borrowed]).encode()
+        files = (File(f"files/{file.path}", file.data, file.executable) for file in self.files)
+        return File("index.json", index), *files
+
+    @classmethod
+    def restored(cls, stored: Sequence[File]) -> Self:
+        index, *files = stored
+        place, plugin, beside, borrowed = json.loads(index.data)
+        files = [File(f.path.removeprefix("files/"), f.data, f.executable) for f in files]
+        return cls(place, tuple(files), plugin, tuple(beside), tuple(map(tuple, borrowed)))
 
 
 @dataclass(frozen=True)
@@ -24,6 +56,7 @@ class Skill:
     body: str = field(repr=False)
     files: tuple[File, ...] = field(repr=False)
     """Paths are relative to `folder`. The first is the SKILL.md."""
+    linked: Linked | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -67,11 +100,20 @@ class Arm:
 
     @cached_property
     def files(self) -> tuple[File, ...]:
-        """Everything to install, relative to the harness's skills folder."""
+        """The skills' own files, relative to the harness's skills folder."""
         return tuple(
             File(f"{skill.folder}/{file.path}", file.data, file.executable)
             for skill in self.skills
             for file in skill.files
+        )
+
+    @cached_property
+    def stored(self) -> tuple[File, ...]:
+        """Those, and what the skills link to."""
+        return self.files + tuple(
+            File(f"{LINKED}/{skill.folder}/{file.path}", file.data, file.executable)
+            for skill in self.skills
+            for file in (skill.linked.stored if skill.linked else ())
         )
 
     @cached_property
@@ -84,4 +126,4 @@ class Arm:
     @cached_property
     def digest(self) -> str:
         search = self.search.digest if self.search else False
-        return digest(sorted(file.digest for file in self.files), self.forced, search)
+        return digest(sorted(file.digest for file in self.stored), self.forced, search)

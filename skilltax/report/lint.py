@@ -41,6 +41,8 @@ class Lint:
     """None for a harness that does not say what it loses."""
     overlaps: list[Overlap]
     warnings: Sequence[str]
+    left_out: Mapping[str, str]
+    """Why each other folder with a SKILL.md is not among the skills."""
 
     @property
     def faults(self) -> int:
@@ -68,8 +70,9 @@ def lint(
     found: Sequence[Surveyed],
     harnesses: Mapping[str, Sequence[Loss] | None],
     warnings: Sequence[str],
+    left_out: Mapping[str, str],
 ) -> Lint:
-    return Lint([_linted(entry) for entry in found], harnesses, _overlaps(found), warnings)
+    return Lint(list(map(_linted, found)), harnesses, _overlaps(found), warnings, left_out)
 
 
 def outline(report: Lint) -> Iterator[Block]:
@@ -80,6 +83,9 @@ def outline(report: Lint) -> Iterator[Block]:
     if report.faults:
         yield Heading("Faults")
         yield Bullets([f"{s.path}: {fault}" for s in report.skills for fault in s.faults])
+    if report.left_out:
+        yield Heading("Not counted")
+        yield Bullets([f"{path}: {reason}." for path, reason in report.left_out.items()])
     yield Heading("What each harness would drop or cut")
     yield Table(("Harness", "Would", "Skill", "Detail"), list(_loss_rows(report)))
     if report.overlaps:

@@ -36,10 +36,12 @@ def contrasts_of(
     controls: Sequence[str],
     exclude: Collection[Path] = (),
     unbuilt: Mapping[str, Library] | None = None,
+    commits: Collection[str] = (),
 ) -> tuple[tuple[Contrast, ...], list[str]]:
     """Each library at each exposure against each control, and the libraries' warnings.
 
-    `unbuilt` holds more treatments by name, which have no folder yet.
+    `unbuilt` holds more treatments by name, which have no folder yet. The tasks start from
+    `commits`.
     """
     unbuilt = unbuilt or {}
     treated = list(dict.fromkeys(_folder(text) for text in libraries if text != NO_SKILLS))
@@ -48,7 +50,7 @@ def contrasts_of(
     read, problems = {}, Problems()
     for folder in names:
         with problems.noted():
-            read[folder] = read_library(_as_typed(folder), exclude=exclude)
+            read[folder] = read_library(_as_typed(folder), exclude, commits)
     if problems.messages:
         advice = " Name your libraries with library=A,B." if len(problems.messages) > 1 else ""
         raise InputError(" ".join(problems.messages) + advice)
@@ -61,7 +63,7 @@ def contrasts_of(
         if folder is None:
             raise InputError(f"control={control} is an earlier commit of a library. Set library=.")
         ref = control.removeprefix(_GIT)
-        earlier = read_library_at(_as_typed(folder), ref, exclude=exclude)
+        earlier = read_library_at(_as_typed(folder), ref, exclude, commits)
         return arm_of(earlier, f"{names[folder]}@{ref}", f"{_as_typed(folder)} at {ref}")
 
     contrasts = []

@@ -67,7 +67,7 @@ class Answers:
         for path, lines in self._lines.items():
             given = [
                 task.prompt.encode(errors="replace"),
-                *(file.data for file in (*task.files, *trial.arm.files)),
+                *(file.data for file in (*task.files, *trial.arm.stored)),
             ]
             found = [
                 line

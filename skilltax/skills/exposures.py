@@ -27,4 +27,4 @@ def expose(library: Library, exposure: Exposure, name: str) -> Arm:
 def _description_only(skill: Skill) -> Skill:
     file = skill.files[0]
     emptied = replace(file, data=replace_body(file.data, NEUTRAL_BODY))
-    return replace(skill, body=f"{NEUTRAL_BODY}\n", files=(emptied,))
+    return replace(skill, body=f"{NEUTRAL_BODY}\n", files=(emptied,), linked=None)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from skilltax.reading.documents import YamlRefused, parse_yaml
@@ -47,6 +47,7 @@ _INVALID_YAML = Unparsed(
 LONG_DESCRIPTION = Fault(
     f"a description over {DESCRIPTION_CHARS:,} characters, which some agents cut", "Shorten it."
 )
+_CUT = Fault("the description is cut at ' #', which starts a comment in YAML", "Put it in quotes.")
 NOT_UTF8 = Fault("not saved as UTF-8, which agents expect", "Save it as UTF-8.")
 
 
@@ -84,6 +85,8 @@ def _parse(folder: str, files: tuple[File, ...], source: str) -> tuple[Skill, li
     faults = [fields.fault] if fields.fault else []
     if found:
         faults += _faults(fields, folder, files[0])
+        if _is_cut(found["yaml"], fields.description):
+            faults.append(_CUT)
     return skill, faults
 
 
@@ -95,6 +98,13 @@ def replace_body(data: bytes, line: str) -> bytes:
             gap = "" if head.endswith(("\r", "\n")) else newline
             return f"{head}{gap}{line}{newline}".encode(codec)
     return f"{line}\n".encode()
+
+
+def edit_body(data: bytes, edit: Callable[[str], str]) -> bytes:
+    """A page with its own frontmatter bytes, and the rest edited."""
+    text = data.decode(errors="surrogateescape")
+    start = found.end() if (found := _FRONTMATTER.match(text)) else 0
+    return (text[:start] + edit(text[start:])).encode(errors="surrogateescape")
 
 
 def _read_fields(yaml: str, source: str) -> _Fields:
@@ -126,6 +136,12 @@ def _entries(yaml: str, source: str) -> Iterator[tuple[str, str]]:
                 document = None
             value = document.get("value") or "" if isinstance(document, dict) else None
             yield found[1].lower(), value if isinstance(value, str) else " ".join(found[2].split())
+
+
+def _is_cut(yaml: str, description: str) -> bool:
+    """Whether a comment follows a description that has no quotes."""
+    words = r"\s+".join(map(re.escape, description.split()))
+    return bool(re.search(rf"""(?m)^["']?description["']?[ \t]*:\s*{words}\s*[ \t]#""", yaml))
 
 
 def _is_legal(name: str) -> bool:

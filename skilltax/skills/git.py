@@ -1,22 +1,19 @@
 """Read a library as it was at a git commit, by checking it out into a temporary folder."""
 
 import os
-import subprocess
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from skilltax.records import InputError, Library, limits, suggest
 from skilltax.skills import withheld
+from skilltax.skills.git_command import GitError, git
 from skilltax.skills.library import library_folder, read_folder
+from skilltax.skills.surroundings import Repository, Surroundings
 from skilltax.skills.walk import real
 
 _LINK, _SUBMODULE = "120000", "160000"
-_NO_HOOKS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false")
-_SETTINGS = ("core.sparseCheckout=false", "core.splitIndex=false")
-# Git sets these for its hooks, and they would override the repository that is meant.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,9 @@ class _Entry:
     """The submodule that holds it, or `.`."""
 
 
-def read_library_at(path: Path, ref: str, exclude: Collection[Path] = ()) -> Library:
+def read_library_at(
+    path: Path, ref: str, exclude: Collection[Path] = (), commits: Collection[str] = ()
+) -> Library:
     """What `read_library` gives in a clean checkout of `ref`. Nothing in the repository changes."""
     folder = library_folder(path)
     repo = _repository(folder)
@@ -48,14 +47,15 @@ def read_library_at(path: Path, ref: str, exclude: Collection[Path] = ()) -> Lib
             link.parent.mkdir()
             link.symlink_to(then)
             then = link
-        return read_folder(then, label, [checkout.moved(real(other)) for other in exclude])
+        around = Surroundings(commits, Repository(checkout.moved(repo), repo, checkout.fill_rest))
+        return read_folder(then, label, [checkout.moved(real(other)) for other in exclude], around)
 
 
 def changed_since(folder: Path, ref: str) -> tuple[Path, list[Path]]:
     """Return the repository's top, and the files that were added, edited or deleted since `ref`."""
     repo = _repository(folder)
-    names = _git(repo, "diff", "--name-only", "--no-renames", "-z", _commit(repo, ref), "--")
-    names += _git(repo, "ls-files", "--others", "--exclude-standard", "-z")
+    names = git(repo, "diff", "--name-only", "--no-renames", "-z", _commit(repo, ref), "--")
+    names += git(repo, "ls-files", "--others", "--exclude-standard", "-z")
     return repo, [repo / name for name in names.split("\0") if name]
 
 
@@ -105,6 +105,11 @@ class _Checkout:
             )
         self._write(entry for entry in wanted.values() if entry.mode != _LINK)
 
+    def fill_rest(self) -> None:
+        """Write the other files too, for a skill that may link to any of them."""
+        files = (entry for entry in self._under(Path()) if entry.mode not in (_LINK, _SUBMODULE))
+        self._write(entry for entry in files if not os.path.lexists(self._top / entry.path))
+
     def _add(self, module: Path, commit: str) -> None:
         """Take in a repository's entries, and write its links."""
         entries = _entries(self._repo, module, commit)
@@ -114,7 +119,7 @@ class _Checkout:
             "GIT_INDEX_FILE": str(self._scratch / f"index{len(self._envs)}"),
             "GIT_WORK_TREE": str(self._top / module),
         }
-        _git(self._repo / module, "read-tree", commit, env=self._envs[module])
+        git(self._repo / module, "read-tree", commit, env=self._envs[module])
         links = [entry for entry in entries if entry.mode == _LINK]
         self._write(links)
         self._redirect_links(links)
@@ -125,8 +130,8 @@ class _Checkout:
         found = [entry for entry in (*around, *self._under(folder)) if entry.mode == _SUBMODULE]
         for entry in found:
             try:
-                _git(self._repo / entry.path, "cat-file", "-e", entry.id)
-            except _GitError:
+                git(self._repo / entry.path, "cat-file", "-e", entry.id)
+            except GitError:
                 raise InputError(
                     f"{self._label} needs commit {entry.id[:12]} of the submodule {entry.path}, "
                     "which is not here. Run `git submodule update --init --recursive`, fetch that "
@@ -161,15 +166,15 @@ class _Checkout:
             paths.setdefault(entry.module, []).append(name + b"\0")
         for module, names in paths.items():
             stdin, env = b"".join(names), self._envs[module]
-            _git(self._repo / module, "checkout-index", "-z", "--stdin", stdin=stdin, env=env)
+            git(self._repo / module, "checkout-index", "-z", "--stdin", stdin=stdin, env=env)
 
 
 def _repository(folder: Path) -> Path:
     path = real(folder)
     nearest = next(p for p in (path, *path.parents) if p.is_dir())
     try:
-        return real(Path(_git(nearest, "rev-parse", "--show-toplevel").removesuffix("\n")))
-    except _GitError as error:
+        return real(Path(git(nearest, "rev-parse", "--show-toplevel").removesuffix("\n")))
+    except GitError as error:
         raise InputError(
             f"{folder} is not in a git repository that can be read ({error.reason}). "
             "Commit it to one, or give the control as a folder."
@@ -180,61 +185,22 @@ def _commit(repo: Path, ref: str) -> str:
     if not ref or ref.startswith("-") or not ref.isprintable():
         raise InputError(f"{ref!r} is not a git ref. Name a branch, tag or commit, as in git:main.")
     try:
-        found = _git(repo, "rev-parse", "--verify", "--quiet", ref).strip()
-        return _git(repo, "rev-parse", "--verify", "--quiet", f"{found}^{{commit}}").strip()
-    except _GitError as error:
-        refs = _git(repo, "for-each-ref", "--format=%(refname:short)").split()
+        found = git(repo, "rev-parse", "--verify", "--quiet", ref).strip()
+        return git(repo, "rev-parse", "--verify", "--quiet", f"{found}^{{commit}}").strip()
+    except GitError as error:
+        refs = git(repo, "for-each-ref", "--format=%(refname:short)").split()
         hint = suggest(ref, refs) if refs else "Commit the library first."
-        if _git(repo, "rev-parse", "--is-shallow-repository").strip() == "true":
+        if git(repo, "rev-parse", "--is-shallow-repository").strip() == "true":
             hint += " This clone is shallow, so the commit may need fetching."
         raise InputError(f"The repository {repo} has no commit '{ref}'. {hint}") from error
 
 
 def _entries(repo: Path, module: Path, commit: str) -> list[_Entry]:
     entries = []
-    for line in _git(repo / module, "ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1]:
+    for line in git(repo / module, "ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1]:
         facts, path = line.split("\t", 1)
         mode, _kind, name, size = facts.split()
         entries.append(
             _Entry(module / path, mode, int(size) if size.isdigit() else 0, name, module)
         )
     return entries
-
-
-def run_git(
-    folder: Path,
-    args: Sequence[str],
-    settings: Sequence[str],
-    *,
-    stdin: bytes = b"",
-    env: dict[str, str] | None = None,
-    timeout_sec: float | None = None,
-) -> subprocess.CompletedProcess[bytes]:
-    """Git in a folder, without the repository's hooks. `settings` are as `-c` takes them."""
-    options = [part for setting in (*_NO_HOOKS, *settings) for part in ("-c", setting)]
-    inherited = {key: value for key, value in os.environ.items() if key not in _INHERITED}
-    return subprocess.run(
-        ["git", "-C", str(folder), *options, *args],
-        input=stdin,
-        capture_output=True,
-        env=inherited | (env or {}),
-        timeout=timeout_sec,
-    )
-
-
-class _GitError(InputError):
-    def __init__(self, folder: Path, stderr: bytes) -> None:
-        self.reason = stderr.decode(errors="replace").strip().partition("\n")[0]
-        super().__init__(f"git failed in {folder}: {self.reason}. Or give the control as a folder.")
-
-
-def _git(folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
-    try:
-        done = run_git(
-            folder, args, _SETTINGS, stdin=stdin, env={"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
-        )
-    except FileNotFoundError as error:
-        raise InputError("git is not on PATH. Install it, or give a folder instead.") from error
-    if done.returncode:
-        raise _GitError(folder, done.stderr)
-    return os.fsdecode(done.stdout)

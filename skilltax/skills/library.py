@@ -2,25 +2,33 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from skilltax.records import InputError, Library, Skill, suggest
 from skilltax.records.places import expanded
 from skilltax.records.wording import first_few
 from skilltax.skills.frontmatter import parse_skill
+from skilltax.skills.links import Links
 from skilltax.skills.nearby import libraries_beside
 from skilltax.skills.provenance import built_of
+from skilltax.skills.surroundings import Surroundings
 from skilltax.skills.walk import Walk
 
 _PLACES_SHOWN = 3
 
 
-def read_library(path: Path, exclude: Collection[Path] = ()) -> Library:
-    """The skills at or under a folder. Files and folders in `exclude` are never installed."""
+def read_library(
+    path: Path, exclude: Collection[Path] = (), commits: Collection[str] = ()
+) -> Library:
+    """The skills at or under a folder. Files and folders in `exclude` are never installed.
+
+    Tasks start from `commits`, so a file of their repository is left for each task to give.
+    """
     folder = library_folder(path)
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises without permission)
         raise InputError(_not_a_folder(folder))
-    return read_folder(folder, str(folder), exclude)
+    return read_folder(folder, str(folder), exclude, Surroundings(commits))
 
 
 def library_folder(path: Path) -> Path:
@@ -34,9 +42,11 @@ def root_of(folder: Path) -> Path:
     return folder.resolve() if folder.name in ("", "..") else folder.absolute()
 
 
-def read_folder(folder: Path, label: str, exclude: Collection[Path]) -> Library:
+def read_folder(
+    folder: Path, label: str, exclude: Collection[Path], around: Surroundings
+) -> Library:
     """As `read_library`, for a folder that exists and that messages call `label`."""
-    walk = Walk(root_of(folder), label, exclude)
+    walk = Walk(root_of(folder), label, exclude, surroundings=around)
     try:
         found = _read_skills(walk)
     except OSError as error:
@@ -61,8 +71,9 @@ def read_folder(folder: Path, label: str, exclude: Collection[Path]) -> Library:
 def _read_skills(walk: Walk) -> list[tuple[Skill, Path]]:
     found: dict[str, tuple[Skill, Path]] = {}
     names: set[str] = set()
+    folders = []
     for path in walk.skill_files(walk.root):
-        folder = path.parent
+        folders.append(folder := path.parent)
         skill, faults = parse_skill(folder.name, walk.read_skill(path), walk.source(path))
         key = skill.folder.casefold()
         if key in found:
@@ -79,7 +90,11 @@ def _read_skills(walk: Walk) -> list[tuple[Skill, Path]]:
             walk.warn(fault, folder)
         found[key] = skill, folder
         names.add(skill.name)
-    return [found[key] for key in sorted(found)]
+    links = Links(walk, folders)
+    return [
+        (replace(skill, linked=links.of(folder, skill.files)), folder)
+        for _, (skill, folder) in sorted(found.items())
+    ]
 
 
 def _not_a_folder(path: Path) -> str:

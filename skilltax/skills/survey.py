@@ -1,15 +1,17 @@
 """Read every skill of a library that can be read, and say what is wrong with the rest."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skilltax.records import InputError, Skill
-from skilltax.skills import spec
+from skilltax.records import File, InputError, Skill
+from skilltax.skills import spec, withheld
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.skills.library import library_folder, read_library, root_of
-from skilltax.skills.walk import Walk
+from skilltax.skills.links import Links
+from skilltax.skills.walk import INNER, Walk, real
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,10 @@ class Surveyed:
     skill: Skill | None
     """None if it cannot be read."""
     faults: list[str] = field(default_factory=list)
+    inside: str | None = None
+    """The path of the skill that holds it."""
+    copies: list[str] = field(default_factory=list)
+    """The paths of skills that are the same, and count as this one."""
 
 
 def survey(path: Path) -> list[Surveyed]:
@@ -33,12 +39,39 @@ def survey(path: Path) -> list[Surveyed]:
     return sorted(found, key=lambda entry: entry.place)
 
 
+def passed_over(path: Path, found: list[Surveyed]) -> dict[str, str]:
+    """Return the reason for each other folder of the library that has a SKILL.md."""
+    walk = Walk(root_of(library_folder(path)), "", ())
+    reasons = {copy: f"the same as {entry.place}" for entry in found for copy in entry.copies}
+    known = {real(walk.root / place) for place in (*reasons, *(entry.place for entry in found))}
+    for top, folders, files in os.walk(walk.root):
+        folder = Path(top)
+        folders[:] = [name for name in folders if not withheld.is_noise(folder / name)]
+        if folder != walk.root and real(folder) not in known and "SKILL.md" in files:
+            reasons[walk.place(folder)] = "among files that are never installed, such as evals"
+    return dict(sorted(reasons.items()))
+
+
 class _TolerantWalk(Walk):
     def survey(self) -> Iterator[Surveyed]:
-        for path in self.skill_files(self.root):
-            yield from self._strays()
-            yield self._survey(path)
+        paths = list(self.skill_files(self.root))
         yield from self._strays()
+        links = Links(self, [path.parent for path in paths])
+        for path in paths:
+            yield (outer := self._survey(path, links))
+            for file in outer.skill.files[1:] if outer.skill else ():
+                if file.path.endswith("/SKILL.md"):
+                    yield self._inner(path.parent / file.path, file, outer.place)
+
+    def _inner(self, path: Path, file: File, outer: str) -> Surveyed:
+        place = self.place(path.parent)
+        fault = f"Lies inside the skill {outer}, so not every agent lists it. Move it out."
+        try:
+            page = replace(file, path=path.name)
+            skill, _ = parse_skill(path.parent.name, (page,), self.source(path))
+        except InputError as error:
+            return Surveyed(place, None, [fault, str(error)], outer)
+        return Surveyed(place, skill, [fault, *spec.faults(skill)], outer)
 
     def skill_files(self, folder: Path) -> Iterator[Path]:
         try:
@@ -46,10 +79,11 @@ class _TolerantWalk(Walk):
         except OSError as error:
             self.warn(f"cannot be read ({error.strerror})", folder)
 
-    def _survey(self, path: Path) -> Surveyed:
+    def _survey(self, path: Path, links: Links) -> Surveyed:
         place, before = self.place(path.parent), self._bytes
         try:
             skill, _ = parse_skill(path.parent.name, self.read_skill(path), self.source(path))
+            links.of(path.parent, skill.files)
         except (InputError, OSError) as error:
             self._bytes = before  # one huge skill does not count against the others
             return Surveyed(place, None, [_refusal(error), *(text for _, text in self._drain())])
@@ -64,6 +98,7 @@ class _TolerantWalk(Walk):
             (place, f"{fault[0].upper()}{fault[1:]}: {place}. Mend it, or move it elsewhere.")
             for fault, places in self.faults.items()
             for place in places
+            if fault != INNER
         ]
         self.faults.clear()
         return found
@@ -86,13 +121,17 @@ def _without_copies(found: list[Surveyed]) -> list[Surveyed]:
     """A project may keep one copy of a skill for each agent."""
     firsts: dict[Skill | str, Surveyed] = {}
     for entry in found:
-        first = firsts.setdefault(entry.skill or entry.place, entry)
+        first = firsts.setdefault(
+            entry.place if entry.inside else entry.skill or entry.place, entry
+        )
+        if first.place != entry.place:
+            first.copies.append(entry.place)
         first.faults.extend([fault for fault in entry.faults if fault not in first.faults])
     return list(firsts.values())
 
 
 def _note_clashes(found: list[Surveyed]) -> None:
-    read = [(entry.skill, entry.faults) for entry in found if entry.skill]
+    read = [(entry.skill, entry.faults) for entry in found if entry.skill and not entry.inside]
     folders = Counter(skill.folder.casefold() for skill, _ in read)
     names = Counter(skill.name for skill, _ in read)
     for skill, faults in read:

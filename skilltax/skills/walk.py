@@ -10,7 +10,10 @@ from skilltax.records import File, InputError, limits
 from skilltax.skills import withheld
 from skilltax.skills.grading import Grading, grading_of
 from skilltax.skills.references import is_script
+from skilltax.skills.surroundings import Around, Surroundings
 from skilltax.skills.uses import Uses
+
+INNER = "lies inside another skill, and is installed as that skill's files"
 
 
 def real(path: Path) -> Path:
@@ -22,7 +25,12 @@ class Walk:
     """One pass over a library. Messages call its root `label`."""
 
     def __init__(
-        self, root: Path, label: str, exclude: Collection[Path], most_entries: int | None = None
+        self,
+        root: Path,
+        label: str,
+        exclude: Collection[Path],
+        most_entries: int | None = None,
+        surroundings: Surroundings | None = None,
     ) -> None:
         self.root = root
         self.label = label
@@ -33,6 +41,14 @@ class Walk:
         self._seen: set[Path] = set()
         self._most_entries = most_entries or limits.LIBRARY_FILES
         self._bytes = 0
+        self._surroundings = surroundings or Surroundings()
+
+    def at(self, root: Path) -> "Walk":
+        """A pass over another folder, by the same rules."""
+        return Walk(root, str(root), self._exclude, surroundings=self._surroundings)
+
+    def around(self, skill: Path) -> Around:
+        return self._surroundings.of(real(skill), real(self.root))
 
     def place(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix() if path != self.root else path.name
@@ -65,21 +81,29 @@ class Walk:
                 f"{self.source(skill_file)} is {fault}. "
                 "Put the file itself there, or link the skill's whole folder."
             )
-        first = self._read(skill_file, folder)
-        paths = [path for path in self._files(folder, folder, ()) if path != skill_file]
+        first = self.read(skill_file, folder)
+        return (first, *(self.read(path, folder) for path in self.kept(skill_file)))
+
+    def kept(self, skill_file: Path) -> list[Path]:
+        """The other files that are installed with a SKILL.md."""
+        folder = skill_file.parent
+        with skill_file.open("rb") as stream:
+            page = stream.read(limits.SKILL_FILE_BYTES)
+        paths = [path for path in self._files(folder, folder, (), page) if path != skill_file]
         grading = self._grading(paths, folder)
         paths = sorted({*paths, *self._needed(grading, folder)})
         answers = self._answers(paths, folder, grading.private)
         for path in sorted(answers):
-            if os.fsencode(path.relative_to(folder)) in first.data:
+            if os.fsencode(path.relative_to(folder)) in page:
                 self.warn("left out an eval file that its SKILL.md mentions", path)
         kept = [path for path in paths if path not in answers]
         for path in sorted(map(folder.joinpath, grading.shared)):
             if path in kept:
                 self.warn("installed a file that both the skill and its validators use", path)
-        if any(path.name == "SKILL.md" for path in kept):
-            self.warn("holds other skills, which count as its files", folder)
-        return (first, *(self._read(path, folder) for path in kept))
+        for path in kept:
+            if path.name == "SKILL.md":
+                self.warn(INNER, path.parent)
+        return kept
 
     def _may_hold_skills(self, folder: Path) -> bool:
         target = real(folder)
@@ -90,7 +114,9 @@ class Walk:
             return (folder / "SKILL.md").is_file()
         return True
 
-    def _files(self, folder: Path, skill: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    def _files(
+        self, folder: Path, skill: Path, above: tuple[Path, ...], page: bytes
+    ) -> Iterator[Path]:
         above = (*above, real(folder))
         for entry in self._list(folder):
             if fault := self._unfit(entry, skill):
@@ -99,8 +125,10 @@ class Walk:
                 yield entry
             elif any(parent.is_relative_to(real(entry)) for parent in above):
                 self.warn("left out a link to a folder that holds it", entry)
-            elif not withheld.holds_answers(entry):
-                yield from self._files(entry, skill, above)
+            elif not withheld.holds_answers(entry) or _is_material(entry, skill, page):
+                yield from self._files(entry, skill, above, page)
+            elif folder != skill and os.fsencode(entry.relative_to(skill)) in page:
+                self.warn("left out an eval folder that its SKILL.md mentions", entry)
 
     def _unfit(self, path: Path, skill: Path) -> str | None:
         """What the path is, if that keeps it out of the skill."""
@@ -110,12 +138,19 @@ class Walk:
             return "a pipe, socket or device"
         if withheld.is_secret(path.name):
             return "a file that may hold keys"
-        if not path.is_symlink():
-            return None
         target = real(path)
         home = next((h for h in (real(skill), real(self.root)) if target.is_relative_to(h)), None)
         if home is None:
-            return "a link that leaves the library"
+            around = self.around(skill)
+            if around.top not in target.parents:
+                return "a link that leaves the library"
+            if around.ignores(target):
+                return "a link to a file that git ignores"
+            if around.is_the_tasks(target):
+                return "a link to a file of the tasks' own repository"
+            home = around.top
+        if not path.is_symlink():
+            return None
         steps = [step for step in (target, *target.parents) if home in step.parents]
         if any(
             withheld.holds_answers(step) or withheld.is_noise(step) or withheld.is_secret(step.name)
@@ -160,7 +195,7 @@ class Walk:
         for name in filter(is_script, grading.shared):
             path = skill / name
             steps = [step for step in path.parents if skill in step.parents]
-            hidden = any(withheld.holds_answers(step) or self._excluded(step) for step in steps)
+            hidden = any(withheld.holds_answers(step) or self.excluded(step) for step in steps)
             if real(path) in self._exclude and not hidden and not self._unfit(path, skill):
                 yield path
 
@@ -169,7 +204,7 @@ class Walk:
             raise self._too_large(f"folders nested over {limits.NESTING_DEPTH} deep")
         entries = []
         for entry in folder.iterdir():
-            if self._excluded(entry) or withheld.is_noise(entry):
+            if self.excluded(entry) or withheld.is_noise(entry):
                 continue
             entries.append(entry)
             self._seen.add(entry)
@@ -177,7 +212,7 @@ class Walk:
                 raise self._too_large(f"over {self._most_entries:,} files and folders")
         return sorted(entries)
 
-    def _excluded(self, path: Path) -> bool:
+    def excluded(self, path: Path) -> bool:
         """An excluded folder that holds the whole library excludes nothing."""
         if not self._exclude:
             return False
@@ -187,7 +222,7 @@ class Walk:
             for other in self._exclude
         )
 
-    def _read(self, path: Path, folder: Path) -> File:
+    def read(self, path: Path, folder: Path) -> File:
         status = path.stat()
         if path.name.lower() == "skill.md" and status.st_size > limits.SKILL_FILE_BYTES:
             raise InputError(
@@ -202,3 +237,16 @@ class Walk:
 
     def _too_large(self, what: str) -> InputError:
         return InputError(f"{self.label} has {what}. Name a folder that holds only the skills.")
+
+
+def _is_material(folder: Path, skill: Path, page: bytes) -> bool:
+    """An `evals` folder deep in a skill that the agent is meant to read."""
+    if folder.parent == skill or (folder.parent / "SKILL.md").exists():
+        return False
+    path = folder.relative_to(skill)
+    return withheld.is_reading(folder) or (
+        withheld.is_evals_folder(folder.name)
+        and os.fsencode(path) in page
+        and not path.parts[0].lower().startswith("test")
+        and (path.parts[0].lower() == "references" or not withheld.is_test_suite(folder))
+    )

@@ -72,6 +72,20 @@ def holds_answers(path: Path) -> bool:
     )
 
 
+def is_reading(folder: Path) -> bool:
+    """A folder of pages about evals, such as `references/evals`, and not of tests."""
+    return (
+        is_evals_folder(folder.name)
+        and folder.parent.name.lower() in ("references", "reference", "templates")
+        and not any(_holds(folder, name) for name in EVAL_FILES)
+    )
+
+
+def is_test_suite(folder: Path) -> bool:
+    """A folder that is no skill and has an evals file, so that the rest are its fixtures."""
+    return any(_holds(folder, name) for name in EVAL_FILES) and not _holds(folder, "SKILL.md")
+
+
 def is_result(name: str) -> bool:
     """A name that marks skill-creator's results when it is beside a SKILL.md."""
     return bool(_RESULTS.fullmatch(name))

@@ -6,10 +6,11 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath
 
 from skilltax.records import Arm, File, InputError, Outcome, Skill, Trace
+from skilltax.records.arms import LINKED, Linked
 from skilltax.records.content import Layout, write_files
 from skilltax.skills.library import read_library
 from skilltax.study.durable import replacing, sync
@@ -170,7 +171,7 @@ def save_arm(study: Path, arm: Arm) -> None:
         return
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as stream:
-        stream.write(_pack(arm.files))
+        stream.write(_pack(arm.stored))
 
 
 def load_skills(study: Path, digest: str) -> tuple[Skill, ...]:
@@ -178,7 +179,15 @@ def load_skills(study: Path, digest: str) -> tuple[Skill, ...]:
     path = arm_path(study, digest)
     try:
         with tempfile.TemporaryDirectory() as folder:
-            write_files(Path(folder), _unpack(path))
-            return read_library(Path(folder)).skills
+            linked: dict[str, list[File]] = {}
+            for file in _unpack(path):
+                if file.path.startswith(f"{LINKED}/"):
+                    _, skill, name = file.path.split("/", 2)
+                    linked.setdefault(skill, []).append(replace(file, path=name))
+                else:
+                    write_files(Path(folder), [file])
+            restored = {skill: Linked.restored(files) for skill, files in linked.items()}
+            skills = read_library(Path(folder)).skills
+            return tuple(replace(skill, linked=restored.get(skill.folder)) for skill in skills)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path}: {error}. Repeat the sweep's command.") from None

@@ -12,12 +12,13 @@ from skilltax.harnesses.foresight import Loss
 from skilltax.records import Skill
 from skilltax.report import blocks
 from skilltax.report import lint as view
-from skilltax.skills.survey import survey
+from skilltax.skills.survey import passed_over, survey
 
 
 def lint(library: Path, *, strict: bool, as_json: bool) -> int:
     found = survey(library)
-    report = view.lint(found, *_foresee([entry.skill for entry in found if entry.skill]))
+    installed = [entry.skill for entry in found if entry.skill and not entry.inside]
+    report = view.lint(found, *_foresee(installed), passed_over(library, found))
     if as_json:
         print(json.dumps(report.document(), indent=1))
     else:

@@ -26,6 +26,7 @@ from skilltax.records.places import expanded
 from skilltax.report import blocks
 from skilltax.report.words import count, number, place, points
 from skilltax.running.trials import Stack
+from skilltax.skills.layout import as_library
 from skilltax.skills.provenance import PROVENANCE, Agent, Provenance, read_provenance
 from skilltax.stats.lift import Lift
 from skilltax.study.findings import Finding
@@ -89,7 +90,7 @@ def prune(
         removed, results = to_remove(findings), []
         for lab, cases in each_benchmark(study, asked, overrides, account):
             changes = Changes(cases[0].control, cases[0].treatment)
-            _write([*changes.reverted(removed).files, provenance], out)
+            _write(as_library(changes.reverted(removed).skills, provenance), out)
             if removed:
                 results += [measured(lab, case, removed, findings) for case in cases]
         simulated = saved_report(study).simulated
@@ -148,6 +149,7 @@ def _check_place(study: StudyWriter, asked: Asked, out: Path) -> None:
     ours = {*study.manifest.arm(asked.stack, asked.arms[-1]).skills, PROVENANCE}
     if out.is_file() or (
         out.is_dir()
+        and not any(out.glob(f"*/**/{PROVENANCE}"))  # as written for skills that link to files
         and any(not (p / "SKILL.md").exists() and p.name not in ours for p in out.iterdir())
     ):
         raise InputError(f"--out {out} holds other files. Choose a new or empty folder.")

@@ -258,8 +258,11 @@ class _Parts:
         private = [self.study, *self.reused, *(tasks.private if tasks else ())]
         folders = [folder for folder in axes.library or () if folder not in self.unbuilt]
         wanted = folders, axes.exposure, axes.control
+        given = (folder for task in (tasks.tasks if tasks else ()) for folder in task.folders)
+        commits = sorted({folder.commit for folder in given if folder.commit})
         arms = self._once(
-            [wanted, list(map(str, private))], lambda: contrasts_of(*wanted, private, self.unbuilt)
+            [wanted, list(map(str, private)), commits],
+            lambda: contrasts_of(*wanted, private, self.unbuilt, commits),
         )
         search = values.get("search_backend") if any(axes.search) else None
         backend = search and self._once(search, lambda: instantiate("search_backend", search))

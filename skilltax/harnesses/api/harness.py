@@ -86,6 +86,7 @@ class ApiHarness(ModelHarness):
             return self._ask_once(job, client, timeout_sec)
         with sandbox.open(job.files, job.folders) as box:
             toolbox = Toolbox(job, box, client)
+            job = toolbox.installed.job
             conversation = Conversation(self.api, prompts.system_with_tools(job), toolbox.offered)
             client.control.stop_after(timeout_sec)
             outcome = converse(conversation, job.prompt, self._body(), client, toolbox)

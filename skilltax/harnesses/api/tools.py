@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from skilltax.harnesses.installing import install_arm
 from skilltax.proxy.client import ModelClient
 from skilltax.records import Box, Exit, Job, Skill, ToolCall
 from skilltax.search import tool as search
@@ -28,8 +29,8 @@ class Toolbox:
     def __init__(self, job: Job, box: Box, client: ModelClient) -> None:
         self.disk_exceeded = False
         self._box, self._control = box, client.control
-        self._skills = skills_by_name(job.arm.skills)
-        self._skills_folder = box.install(".agents/skills", job.arm.files)
+        self.installed = install_arm(box, ".agents/skills", job)
+        self._skills = skills_by_name(self.installed.job.arm.skills)
         self._tools: dict[str, tuple[Tool, Callable[[str], _Result]]] = {}
         self._offer("read_file", "Read a text file.", "path", self._read_file)
         self._offer(
@@ -78,7 +79,7 @@ class Toolbox:
     def _load_skill(self, name: str) -> _Result:
         if (skill := self._skills.get(name)) is None:
             return f"There is no such skill. Use one of: {', '.join(self._skills)}.", True
-        folder = f"{self._skills_folder}/{skill.folder}"
+        folder = f"{self.installed.folder}/{skill.folder}"
         return f"Base directory for this skill: {folder}\n\n{skill.body.strip()}", False
 
     def _read_file(self, path: str) -> _Result:
@@ -102,7 +103,7 @@ class Toolbox:
         ended = self._box.run(
             ["bash", "-c", script],
             stdin=stdin,
-            env={},
+            env=self.installed.env,
             timeout_sec=COMMAND_SEC - self._control.excused_sec,  # which the box adds back
             reins=self._control,
             keep_tmp=True,
