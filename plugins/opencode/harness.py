@@ -88,6 +88,8 @@ class OpenCode(CliHarness):
             config |= {"snapshot": False, "formatter": False, "lsp": False}
             config["permission"]["task"] = "deny"
             config["permission"]["skill"] = {"*": "allow", "customize-opencode": "deny"}
+        if any(skill.linked for skill in run.job.arm.skills):
+            config["permission"]["external_directory"] = {f"{run.box.home}/*": "allow"}
         if run.search_url:
             server = {"type": "remote", "url": run.search_url, "oauth": False, "timeout": 120_000}
             config["mcp"] = {"web": server}

@@ -15,7 +15,6 @@ from skilltax.skills.surroundings import Around
 from skilltax.skills.walk import Walk, real
 
 _PAGES = (".md", ".mdx", ".markdown", ".txt")
-_CLIMBS = re.compile(r"parents\[|(?:\.parent){3}|[\"']\.\.[\"']|\.\./\.\.|(?:dirname\([\w.]*){3}")
 _ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".rb", "/index.js", "/index.ts")
 
 
@@ -34,7 +33,7 @@ class Links:
         home = real(folder)
         texts = {home / file.path: text for file in own if (text := _text(file))}
         rooted = any(mentions.PLUGIN_ROOT in text for text in texts.values())
-        if not rooted and not any(".." in t or _CLIMBS.search(t) for t in texts.values()):
+        if not rooted and not any(".." in t or mentions.climbs(t) for t in texts.values()):
             return None
         around = self._walk.around(home)
         found, beside, seen = set[Path](), set[str](), set[Path]()
@@ -151,17 +150,28 @@ def _named(page: Path, text: str, skill: Path | None, around: Around) -> Iterato
         for word in mentions.from_plugin(text):
             yield from _matches(around.plugin, word)
     if not is_script(page.name, text):
-        words = mentions.upward(text) | mentions.relative(text)
+        words = mentions.upward(text) | mentions.linked(text)
+        if here not in (around.top, around.plugin):  # a README speaks of every file there is
+            words |= mentions.files(text)
         for word in words if skill is None else (word for word in words if "../" in word):
             yield from _matches(here, word) or (_matches(skill, word) if skill else ())
         return
+    if skill == around.top:
+        return
     script = of_script(page.name, text)
     bases = [here]
-    if script.anchored and (skill is None or _CLIMBS.search(text)):
-        bases += [up for up in here.parents if up.is_relative_to(around.plugin or around.top)]
+    if script.anchored:
+        reached = (
+            here.parents[n - 1] for n in sorted(mentions.climbs(text)) if n < len(here.parts)
+        )
+        bases += [folder for folder in reached if folder.is_relative_to(around.top)]
+    if mentions.PLUGIN_ROOT in text and around.plugin:
+        bases.append(around.plugin)
     modules = {re.sub(r"^\.(\.*)", lambda m: "\0" * len(m[1]), name) for name in script.modules}
     stems = {name.replace(".", "/").replace("\0", "../") for name in modules} - {""}
-    names = {name for name in script.names if script.anchored and re.search(r"\w", name)}
+    names = {
+        name for name in script.names if (script.anchored or bases[1:]) and re.search(r"\w", name)
+    }
     wanted = [[name] for name in (*names, *stems)] + [[f"{stem}.py"] for stem in stems]
     wanted += [[f"{name}{end}" for end in _ENDINGS] for name in script.loaded]
     for words in wanted:

@@ -22,9 +22,23 @@ def upward(text: str) -> set[str]:
     return {path_of(word) for word in UPWARD.findall(text)}
 
 
-def relative(text: str) -> set[str]:
-    """The targets of links, and every word that looks like a file."""
-    return {path_of(word) for word in (*map("".join, _LINK.findall(text)), *_WORD.findall(text))}
+def linked(text: str) -> set[str]:
+    """The targets of Markdown links."""
+    return {path_of("".join(groups)) for groups in _LINK.findall(text)}
+
+
+def files(text: str) -> set[str]:
+    """Every word that looks like a file."""
+    return set(map(path_of, _WORD.findall(text)))
+
+
+def climbs(script: str) -> set[int]:
+    """By how many folders a script goes up from its own, in each place where it does."""
+    found = {int(n) for n in re.findall(r"parents\[(\d{1,2})\]", script)}
+    found |= {run.count(".parent") - 1 for run in re.findall(r"(?:\.parent\b)+", script)}
+    found |= {run.count("dirname") - 1 for run in re.findall(r"(?:dirname\([\w.]*?)+", script)}
+    found |= {run.count("..") for run in re.findall(r"""[/"'](?:\.\.[/"', ]+)+""", script)}
+    return found - {0}
 
 
 def from_plugin(text: str) -> Iterator[str]:
@@ -32,7 +46,7 @@ def from_plugin(text: str) -> Iterator[str]:
     tails = {path_of(tail).strip("/") for tail in _FROM_PLUGIN.findall(text)}
     yield from tails - {""}
     if "" in tails:
-        yield from (word for word in relative(text) if "/" in word)
+        yield from (word for word in files(text) if "/" in word)
 
 
 def path_of(word: str) -> str:

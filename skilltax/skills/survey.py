@@ -59,9 +59,11 @@ class _TolerantWalk(Walk):
         links = Links(self, [path.parent for path in paths])
         for path in paths:
             yield (outer := self._survey(path, links))
-            for file in outer.skill.files[1:] if outer.skill else ():
-                if file.path.endswith("/SKILL.md"):
-                    yield self._inner(path.parent / file.path, file, outer.place)
+            files = outer.skill.files if outer.skill else ()
+            pages = {path.parent / f.path: f for f in files if f.path.endswith("/SKILL.md")}
+            for page, file in pages.items():
+                if real(page) == page or real(page) not in pages:  # and not a link to another
+                    yield self._inner(page, file, outer.place)
 
     def _inner(self, path: Path, file: File, outer: str) -> Surveyed:
         place = self.place(path.parent)

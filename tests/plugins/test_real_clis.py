@@ -337,3 +337,24 @@ def test_scripted_results_are_marked_and_priced_at_todays_prices(project, folder
         totals = sweep("stack.price={input:1000000,output:1000000}").json["totals"]
         assert totals["cost_usd"] == pytest.approx(totals["tokens"])
         assert len(server.requests) == 2
+
+
+@every_cli
+def test_linked_files_and_the_plugins_root_reach_the_agent(stack, project, folder):
+    body = "Read ../../codes.md, ../../CLAUDE.md and ${CLAUDE_PLUGIN_ROOT}/codes.md."
+    shutil.rmtree(folder / "lib")
+    write_skill(folder / "lib/skills", "tides", "Use for tides.", body)
+    (folder / "lib/codes.md").write_text("heliotrope")
+    (folder / "lib/CLAUDE.md").write_text("Never in context.")
+
+    def model(request):
+        if not turn(request):
+            return Shell('cat "$CLAUDE_PLUGIN_ROOT/codes.md"')
+        return Say("7" if "heliotrope" in request.text else "0")
+
+    with ScriptedServer(model, key=KEY) as server:
+        ran = project.run(*overrides(stack, server, "exposure=forced"))
+    assert ran.code == 0, ran.err
+    replies = {row["arm"]: row["reply"] for row in project.trials().to_dicts()}
+    assert replies == {"none": "0", "lib:forced": "7"}
+    assert not any("Never in context" in request.text for request in server.requests)
