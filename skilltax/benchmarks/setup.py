@@ -39,6 +39,7 @@ def with_setup(task: Task, commands: Sequence[str], commit: Commit | None = None
     files = task.files if commands else ()
     content = digest(_identity(commit), sorted(file.digest for file in files), list(commands))
     recipe = _Recipe(".", cache_folder() / "unmade", content, True, commit, files, tuple(commands))
+    recipe = replace(recipe, revision=commit.hash if commit else None)
     return replace(task, files=() if commands else task.files, folders=(recipe, *task.folders))
 
 
@@ -72,7 +73,7 @@ def _made(recipe: _Recipe) -> Folder:
     name = digest(content, online.wrapped(), str(python.interpreter()))
     source = build_once(cache_folder() / "setups" / name, lambda draft: _run(recipe, draft))
     made = Folder(".", source, recipe.content, writable=True, produced=_produced(source))
-    return replace(made, commit=recipe.commit.hash if recipe.commit else None)
+    return replace(made, revision=recipe.revision)
 
 
 def _produced(workspace: Path) -> str:
@@ -97,7 +98,7 @@ def _exported(commit: Commit) -> Folder:
 
     name = digest(_identity(commit))
     source = build_once(cache_folder() / "commits" / name, build)
-    return Folder(".", source, name, writable=True, commit=commit.hash)
+    return Folder(".", source, name, writable=True, revision=commit.hash)
 
 
 def _run(recipe: _Recipe, draft: Path) -> None:

@@ -68,7 +68,7 @@ def _with_the_tasks_files(skill: Skill, job: Job) -> Skill:
         return skill
 
     def found() -> Iterator[File]:
-        for folder in (folder for folder in job.folders if folder.commit):
+        for folder in (folder for folder in job.folders if folder.revision):
             for place, name in linked.borrowed:
                 path = folder.source / name
                 inside = path.is_file() and folder.source.resolve() in path.resolve().parents

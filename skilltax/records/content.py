@@ -83,7 +83,7 @@ class Folder:
     """Paths in a writable folder that no copy gets."""
     produced: str | None = field(default=None, kw_only=True)
     """A digest of what `setup` made of it. It is in no key, but trials pair only if it agrees."""
-    commit: str | None = field(default=None, kw_only=True, compare=False)
+    revision: str | None = field(default=None, kw_only=True, compare=False)
     """The git commit that it was made from. `content` covers it."""
 
     @cached_property

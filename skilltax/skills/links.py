@@ -174,8 +174,8 @@ def _named(page: Path, text: str, skill: Path | None, around: Around) -> Iterato
     }
     wanted = [[name] for name in (*names, *stems)] + [[f"{stem}.py"] for stem in stems]
     wanted += [[f"{name}{end}" for end in _ENDINGS] for name in script.loaded]
-    for words in wanted:
-        tried = (_matches(b, w) for b in bases for w in words if b == here or ".." not in w)
+    for forms in wanted:
+        tried = (_matches(b, w) for b in bases for w in forms if b == here or ".." not in w)
         yield from next(filter(None, tried), ())
 
 

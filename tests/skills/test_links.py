@@ -153,7 +153,7 @@ def test_a_file_of_the_tasks_repository_comes_from_the_tasks_commit(tmp_path):
     put(repo, {"src/a.py": "solved", "src/b.py": "solved"})
     put(tmp_path / "then", {"src/a.py": "broken"})
     arm = Arm("lib", read_library(skill, commits=[start]).skills)
-    task = Folder(".", tmp_path / "then", "", commit=start)
+    task = Folder(".", tmp_path / "then", "", revision=start)
     script = "cat $S/tides/../../../src/*"
     assert run(arm, script, folders=(task,)) == "broken"
     assert run(arm, script, folders=(replace(task, omitted=("src",)),)) == ""

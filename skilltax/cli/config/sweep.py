@@ -259,7 +259,7 @@ class _Parts:
         folders = [folder for folder in axes.library or () if folder not in self.unbuilt]
         wanted = folders, axes.exposure, axes.control
         given = (folder for task in (tasks.tasks if tasks else ()) for folder in task.folders)
-        commits = sorted({folder.commit for folder in given if folder.commit})
+        commits = sorted({folder.revision for folder in given if folder.revision})
         arms = self._once(
             [wanted, list(map(str, private)), commits],
             lambda: contrasts_of(*wanted, private, self.unbuilt, commits),
