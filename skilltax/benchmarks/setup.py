@@ -39,6 +39,7 @@ def with_setup(task: Task, commands: Sequence[str], commit: Commit | None = None
     files = task.files if commands else ()
     content = digest(_identity(commit), sorted(file.digest for file in files), list(commands))
     recipe = _Recipe(".", cache_folder() / "unmade", content, True, commit, files, tuple(commands))
+    recipe = replace(recipe, revision=commit.hash if commit else None)
     return replace(task, files=() if commands else task.files, folders=(recipe, *task.folders))
 
 
@@ -71,7 +72,8 @@ def _made(recipe: _Recipe) -> Folder:
     # A virtual environment names its interpreter and its own path.
     name = digest(content, online.wrapped(), str(python.interpreter()))
     source = build_once(cache_folder() / "setups" / name, lambda draft: _run(recipe, draft))
-    return Folder(".", source, recipe.content, writable=True, produced=_produced(source))
+    made = Folder(".", source, recipe.content, writable=True, produced=_produced(source))
+    return replace(made, revision=recipe.revision)
 
 
 def _produced(workspace: Path) -> str:
@@ -95,7 +97,8 @@ def _exported(commit: Commit) -> Folder:
             raise _Failed(f"its commit {commit.hash[:12]} cannot be fetched: {error}") from None
 
     name = digest(_identity(commit))
-    return Folder(".", build_once(cache_folder() / "commits" / name, build), name, writable=True)
+    source = build_once(cache_folder() / "commits" / name, build)
+    return Folder(".", source, name, writable=True, revision=commit.hash)
 
 
 def _run(recipe: _Recipe, draft: Path) -> None:
