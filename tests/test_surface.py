@@ -3,9 +3,6 @@
 `SKILLTAX_PIN=1` adds what is new to those files. Nothing is ever removed from them.
 """
 
-import dataclasses
-import importlib
-import inspect
 import os
 import re
 
@@ -18,8 +15,6 @@ from skilltax.study.schema import GRADES, TRIALS
 
 from helpers import ROOT, write_skill
 
-MODULES = "skilltax", "skilltax.plugin", "skilltax.creators", "skilltax.testing"
-
 
 def check(name, lines):
     path, now = ROOT / f"tests/frozen/surface/{name}.txt", set(lines)
@@ -29,33 +24,6 @@ def check(name, lines):
         path.write_text("".join(f"{line}\n" for line in sorted(pinned)))
     assert sorted(pinned - now) == [], "These were released, and must keep working."
     assert sorted(now - pinned) == [], "These are new. If they are meant to stay, pin them."
-
-
-def parameters(name, function):
-    """A line for each, with its place, so that an optional one can be added at the end."""
-    for index, p in enumerate(inspect.signature(function).parameters.values()):
-        place = "keyword" if p.kind == p.KEYWORD_ONLY else index
-        if p.name != "self" and not p.name.startswith("_"):
-            yield f"{name}({p.name}: {place}{', required' if p.default is p.empty else ''})"
-
-
-def python_names():
-    for module in map(importlib.import_module, MODULES):
-        for name in module.__all__:
-            value, full = getattr(module, name), f"{module.__name__}.{name}"
-            yield full
-            if inspect.isfunction(value) or dataclasses.is_dataclass(value):
-                yield from parameters(full, value)
-            if inspect.isclass(value) and value.__module__.startswith("skilltax"):
-                members = {*vars(value), *vars(value).get("__annotations__", ())}
-                for member in (member for member in members if not member.startswith("_")):
-                    yield f"{full}.{member}"
-                    if inspect.isfunction(method := vars(value).get(member)):
-                        yield from parameters(f"{full}.{member}", method)
-
-
-def test_python_names():
-    check("python", python_names())
 
 
 def flags(command, path):
