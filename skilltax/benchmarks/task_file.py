@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skilltax.benchmarks.evals import find_evals, is_evals, load_evals
+from skilltax.benchmarks.evals import find_evals, is_evals, is_suite, load_evals
 from skilltax.benchmarks.setup import prepared
 from skilltax.benchmarks.task_entries import KEYS, Entries, Placed
 from skilltax.benchmarks.task_rows import JSON_LINES, entries_of
@@ -56,6 +56,8 @@ class TaskFile:
         if self.path is None:
             return find_evals([expanded(library) for library in self.beside])
         path = expanded(self.path)
+        if is_suite(path):
+            return load_evals(path)
         if path.suffix.lower() in TABLE_SUFFIXES:
             return self._task_set(path, {}, _rows(path))
         content = read_text(path, TASK_FILE_BYTES)
@@ -81,7 +83,7 @@ class TaskFile:
         reader = Entries(path, defaults, self._share())
         tasks = reader.tasks(entries)
         others = sorted((reader.inputs.answers | reader.inputs.tests) - {path.resolve()})
-        return TaskSet(name, tasks, notes, tag_notes, (path, *others))
+        return TaskSet(name, tasks, notes, tag_notes, (path, *others), reader.left_out)
 
 
 def listed_entries(document: Any, path: Path) -> tuple[Fields, Sequence[Placed]]:

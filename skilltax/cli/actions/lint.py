@@ -14,7 +14,7 @@ from skilltax.harnesses.foresight import Loss
 from skilltax.records import Skill
 from skilltax.report import lint as view
 from skilltax.report.blocks import Block
-from skilltax.skills.survey import survey
+from skilltax.skills.survey import passed_over, survey
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,8 +40,8 @@ def lint(library: PathLike) -> LintResult:
         InputError: The folder holds no skill, or cannot be read.
     """
     found = survey(Path(library))
-    report = view.lint(found, *_foresee([entry.skill for entry in found if entry.skill]))
-    return LintResult(report)
+    installed = [entry.skill for entry in found if entry.skill and not entry.inside]
+    return LintResult(view.lint(found, *_foresee(installed), passed_over(Path(library), found)))
 
 
 def _foresee(skills: Sequence[Skill]) -> tuple[dict[str, list[Loss] | None], list[str]]:

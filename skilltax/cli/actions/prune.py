@@ -30,6 +30,7 @@ from skilltax.report.blocks import Block
 from skilltax.report.words import count, number, place, points
 from skilltax.running.session import open_session
 from skilltax.running.trials import Stack
+from skilltax.skills.layout import as_library
 from skilltax.skills.provenance import PROVENANCE, Agent, Provenance, read_provenance
 from skilltax.stats.lift import Lift
 from skilltax.study.findings import Finding
@@ -116,7 +117,7 @@ def prune(
         removed, results = to_remove(findings), []
         for cases in each_benchmark(session, asked, overrides):
             changes = Changes(cases[0].control, cases[0].treatment)
-            _write([*changes.reverted(removed).files, provenance], out)
+            _write(as_library(changes.reverted(removed).skills, provenance), out)
             if removed:
                 results += [measured(session, case, removed, findings) for case in cases]
         session.stop_executor()
@@ -165,6 +166,7 @@ def _check_place(study: StudyWriter, asked: Asked, out: Path) -> None:
     ours = {*study.manifest.arm(asked.stack, asked.arms[-1]).skills, PROVENANCE}
     if out.is_file() or (
         out.is_dir()
+        and not any(out.glob(f"*/**/{PROVENANCE}"))  # as written for skills that link to files
         and any(not (p / "SKILL.md").exists() and p.name not in ours for p in out.iterdir())
     ):
         raise InputError(f"--out {out} holds other files. Choose a new or empty folder.")

@@ -9,6 +9,7 @@ from pathlib import Path
 from skilltax.cli.actions.inquire import investigate, raise_if_stopped
 from skilltax.cli.actions.report import ReportResult
 from skilltax.cli.actions.result import PathLike, Result, report_progress
+from skilltax.cli.actions.left_out import by_reason, left_out_of
 from skilltax.cli.config.building import with_libraries
 from skilltax.cli.config.compose import PRIMARY, Composer
 from skilltax.cli.config.sweep import Sweep, sweep_of
@@ -99,6 +100,8 @@ def _run(plan: Sweep, session: Session, command: Sequence[str]) -> Swept:
         _borrow(plan, study, trials, asked)
     backlog = backlog_of(study, trials, plan.rules.retry)
     say(backlog.line(plan.study))
+    for line in by_reason(left_out_of(plan.cells)):
+        say(f"Left out {line}")
     replaced = list(_replaced(study.manifest, asked))
     ungraded = to_grade(study.as_if(asked), plan.rules.benchmarks)
     cautions = preflight.prepare(backlog.to_run, (work.task for work in ungraded), plan.rules)
