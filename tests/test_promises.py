@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import skilltax
+
 from skilltax.skills.library import read_library
 from skilltax.study.artifacts import load_outcome
 
@@ -66,3 +68,20 @@ def test_every_link_in_the_docs_leads_somewhere_and_every_page_is_listed():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in pages if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize("name", ["format-1-released", "format-2"])
+def test_every_verb_goes_on_from_a_frozen_study_without_a_trial(project, monkeypatch, name):
+    (before,) = thawed(name, monkeypatch)["comparisons"]
+    Path("agent").chmod(0o755)
+    trials = project.trials("frozen/study").height
+    command = json.loads(Path("study/manifest.json").read_text())["command"]
+    counts = "gains", "regressions", "retained", "residual"
+    for result in (skilltax.report("./study"), skilltax.regrade("./study"), skilltax.run(*command)):
+        (now,) = result.to_dict()["comparisons"]
+        assert [now[key] for key in counts] == [before[key] for key in counts] == [2, 1, 4, 3]
+    assert skilltax.confirm("./study").ran == 0
+    assert skilltax.blame("./study").to_dict()["tasks"][0]["culprits"] == ["harm"]
+    assert project.trials("frozen/study").height == trials
+    manifest = Path("study/manifest.json").read_text()
+    assert (json.loads(manifest)["format"], '"skilltax.' in manifest) == (2, False)

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from skilltax import __version__
 from skilltax.reading.text import read_bytes
@@ -14,10 +14,25 @@ from skilltax.records.limits import MANIFEST_BYTES
 from skilltax.records.prices import Price
 from skilltax.study.durable import replacing
 
-FORMAT = 1
+FORMAT = 2
+BUILTIN = "builtin:"
+"""How a stored config names a class of ours, which a later release may keep in another module."""
 MANIFEST = "manifest.json"
 
 T = TypeVar("T")
+
+
+def _without_import_paths(node: Any) -> Any:
+    """This is also the whole step from format 1, which stored our classes' import paths."""
+    if not isinstance(node, dict):
+        return node
+    stored = {key: _without_import_paths(value) for key, value in node.items()}
+    if str(target := stored.get("_target_")).startswith("skilltax."):
+        stored["_target_"] = BUILTIN + str(target).rpartition(".")[2]
+    return stored
+
+
+_Config = Annotated[dict[str, Any], AfterValidator(_without_import_paths)]
 
 
 class _Entry(BaseModel):
@@ -34,7 +49,7 @@ class StackEntry(_Entry):
     profile: str | None
     price: Price | None = None
     simulated: bool
-    config: dict[str, Any]
+    config: _Config
 
 
 class BenchmarkEntry(_Entry):
@@ -52,7 +67,7 @@ class BenchmarkEntry(_Entry):
     tag_notes: dict[str, str]
     tagged: dict[str, list[str]]
     """The tasks of each tag that has a note."""
-    config: dict[str, Any]
+    config: _Config
     """The whole config that loaded and graded it. Empty for imported results."""
     workdir: str
     """Where the paths in that start, relative to the study."""
@@ -289,7 +304,7 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{path} is in study format {version}, and this skilltax reads up to {FORMAT}. "
                 "Upgrade skilltax."
             )
-        return Manifest.model_validate(document)
+        return Manifest.model_validate(document | {"format": FORMAT})
     except (ValueError, RecursionError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise InputError(

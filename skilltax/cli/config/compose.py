@@ -26,6 +26,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from skilltax.cli.config.hydra_keys import apply_hydra_keys, refuse_plugins
 from skilltax.cli.config.overrides import Setting, parse
 from skilltax.cli.config.plugin_source import add_plugins
 from skilltax.cli.config.roles import Node, on_stacks_server
@@ -94,9 +95,11 @@ class Composer:
         OmegaConf.register_new_resolver("pick", _pick, replace=True)
         search = create_config_search_path(f"file://{shipped('conf')}")
         add_plugins(search)
-        for folder in (Path("conf"), config_dir):  # each goes before the last, and shadows it
-            if folder is not None and folder.is_dir():
-                search.prepend("user", user_source(folder))
+        self._own_primary = config_name != PRIMARY
+        for place in (Path("conf"), config_dir):  # each goes before the last, and shadows it
+            if place is not None and place.is_dir():
+                search.prepend("user", user_source(place))
+                self._own_primary |= (place / f"{PRIMARY}.yaml").exists()
         self._loader = ConfigLoaderImpl(search)
         self._options = cache(self._loader.get_group_options)
         self._name = config_name
@@ -123,16 +126,39 @@ class Composer:
         )
         return configs if chosen else self.compose([_DEFAULT_CREATORS, *overrides])
 
-    def show(self, overrides: Sequence[str], part: str, *, resolve: bool, as_json: bool) -> str:
-        """What `--cfg` prints: one YAML document for each config."""
+    def show(
+        self, overrides: Sequence[str], part: str, package: str | None, *, resolve: bool, as_json: bool
+    ) -> str:
+        """Return what `--cfg` prints: one YAML document for each config, or for a part of each."""
         with _explained():
-            documents = []
+            documents: list[Any] = []
             for config, _, _ in self._expand(overrides):
                 hydra = {"hydra": OmegaConf.to_container(config.hydra)} if part != "job" else {}
                 documents.append(hydra | (_job(config, resolve) if part != "hydra" else {}))
+        for key in package.split(".") if package and package != "_global_" else ():
+            if not all(isinstance(each, dict) and key in each for each in documents):
+                raise InputError(f"--package: the config has no '{package}'. Check its spelling.")
+            documents = [each[key] for each in documents]
         if as_json:
             return json.dumps({"configs": documents}, indent=1, default=str) + "\n"
-        return "---\n".join(OmegaConf.to_yaml(document) for document in documents)
+        return "---\n".join(
+            OmegaConf.to_yaml(each) if isinstance(each, dict | list) else f"{each}\n"
+            for each in documents
+        )
+
+    def describe(self, overrides: Sequence[str], topic: str) -> str:
+        """Return what `--info` prints: where configs are looked for, and which were chosen."""
+        configs = self.compose(overrides)
+        places = self._loader.get_search_path().get_path()
+        chosen = (f"{g}: {o}" for c in configs for g, o in c.choices.items() if "hydra/" not in g)
+        sections = {
+            "searchpath": [f"{place.provider}: {place.path}" for place in places],
+            "plugins": [place.path for place in places if "plugin" in place.path],
+            "defaults": list(dict.fromkeys(chosen)),
+            "config": self.show(overrides, "job", None, resolve=False, as_json=False).splitlines(),
+        }
+        wanted = sections if topic == "all" else [topic.removesuffix("-tree")]
+        return "\n".join("\n".join([f"# {name}", *sections[name], ""]) for name in wanted)
 
     def amend(
         self, values: Mapping[str, Any], overrides: Sequence[str], keys: Sequence[str]
@@ -156,9 +182,27 @@ class Composer:
 
     def _expand(self, overrides: Sequence[str]) -> Iterator[_Expanded]:
         given = parse(overrides, self._loader, PLAIN_AXES)
+        refuse_plugins(setting.key for setting in given if setting.values != ("basic",))
+        self._extend_search_path(given)
         sweep_axis = [s for s in given if s.key == "sweep"][-1:]
         for chosen in _combinations(sweep_axis):
             yield from self._expand_one(self._with_params([*given, *chosen]))
+
+    def _extend_search_path(self, given: Sequence[Setting]) -> None:
+        """Hydra reads `hydra.searchpath` only while it composes, and we look options up before."""
+        paths = [path for s in given if s.key == "hydra.searchpath" for path in _flat([*s.values])]
+        if not paths and self._own_primary:
+            paths = list(self._load([]).hydra.searchpath)
+        search = self._loader.get_search_path()
+        for path in paths:
+            scheme, _, place = str(path).rpartition("://")
+            if scheme != "pkg" and not Path(place).is_dir():
+                raise InputError(f"hydra.searchpath: {place} is not a folder. Check the path.")
+            search.append("hydra.searchpath", path if scheme == "pkg" else user_source(Path(place)))
+        if paths:
+            self._loader.repository.initialize_sources(search)
+            self._options.cache_clear()
+            self._loaded.clear()
 
     def _with_params(self, given: list[Setting]) -> list[Setting]:
         """The sweep file's `hydra.sweeper.params`, narrowed by the command line."""
@@ -185,6 +229,7 @@ class Composer:
                 given = [setting.key for setting in settings]
                 if "stack.model" not in given:
                     _choose_model(config)
+                apply_hydra_keys(config)
                 yield config, {s.key: s.values[0] for s in chosen if s.key in many}, given
 
     def _with_creators(self, settings: list[Setting]) -> list[Setting]:
@@ -326,6 +371,7 @@ def _explained() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         cause = str(error) or str(error.__cause__)
+        refuse_plugins(cause.splitlines()[:1])
         lines = cause.split("Config search path")[0].split("full_key")[0].splitlines()
         text = " ".join(line.strip() for line in lines if line.strip())
         raise InputError(f"Cannot compose the config: {text}") from None

@@ -13,6 +13,8 @@ from pydantic_core import ErrorDetails
 
 from skilltax.harnesses.plugins import activate_for
 from skilltax.records import InputError, suggest
+from skilltax.records.places import shipped
+from skilltax.study.manifest import BUILTIN
 
 T = TypeVar("T")
 
@@ -55,7 +57,10 @@ def target_class(group: str, node: Any) -> type:
             f"The {group} config names no class. Start its file with `defaults: [NAME]`, "
             f"naming a {group} to build on, or give it a {TARGET}."
         )
-    module, _, name = str(node[TARGET]).rpartition(".")
+    target = str(node[TARGET])
+    if target.startswith(BUILTIN):
+        target = _builtin_paths().get(target.removeprefix(BUILTIN), target)
+    module, _, name = target.rpartition(".")
     try:
         activate_for(module)
         kind = getattr(importlib.import_module(module), name)
@@ -66,6 +71,14 @@ def target_class(group: str, node: Any) -> type:
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise InputError(f"{node[TARGET]} must be a dataclass whose fields are its settings.")
     return kind
+
+
+@cache
+def _builtin_paths() -> dict[str, str]:
+    """Return the import path of each class that a shipped config names, by the class's name."""
+    texts = (path.read_text(encoding="utf-8") for path in shipped("conf").rglob("*.yaml"))
+    paths = re.findall(rf"{TARGET}: (skilltax\.\S+)", "\n".join(texts))
+    return {path.rpartition(".")[2]: path for path in paths}
 
 
 @cache

@@ -91,11 +91,20 @@ def triggers(library: str, overrides: Sequence[str], as_json: bool, **options: A
 @click.command()
 @overrides_argument()
 @click.option("-c", "--cfg", type=click.Choice(["job", "hydra", "all"]), help="Show the config.")
+@click.option("-p", "--package", metavar="KEY", help="With --cfg, show only this part.")
+@click.option(
+    "-i",
+    "--info",
+    type=click.Choice(["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]),
+    is_flag=False,
+    flag_value="all",
+    help="Show where configs are found, and which are chosen.",
+)
 @click.option("--resolve", is_flag=True, help="With --cfg, fill in interpolations.")
 @config_options
 @json_option
 def run(
-    overrides: Sequence[str], cfg: str | None, resolve: bool, as_json: bool, **options: Any
+    overrides: Sequence[str], cfg: str | None, package: str | None, info: str | None, resolve: bool, as_json: bool, **options: Any
 ) -> None:
     """Run a sweep and print its report (the default verb).
 
@@ -108,11 +117,16 @@ def run(
           library=./skills exposure=full,placebo seed=0,1 study=mine
     """
     _collect_less()
-    if cfg:
+    if cfg or info or package:
         from skilltax.cli.config.compose import Composer
 
         composer = Composer(options["config_dir"], options["config_name"])
-        click.echo(composer.show(overrides, cfg, resolve=resolve, as_json=as_json), nl=False)
+        text = (
+            composer.describe(overrides, info)
+            if info
+            else composer.show(overrides, cfg or "job", package, resolve=resolve, as_json=as_json)
+        )
+        click.echo(text, nl=False)
     else:
         show(lambda: skilltax.run(*overrides, **options), as_json)
 

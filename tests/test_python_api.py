@@ -1,0 +1,86 @@
+"""Each verb is one function, whose result is what the command prints as JSON."""
+
+import sys
+import types
+
+import pytest
+
+import skilltax
+
+from helpers import write_skill
+
+
+@pytest.fixture
+def study(project):
+    write_skill(project.folder / "lib", "harm", body="break 4\n")
+    return skilltax.run(*project.BASE)
+
+
+def test_the_journey_prints_nothing(project, study):
+    assert skilltax.confirm(study).ran > 0
+    found = skilltax.blame(study)
+    assert {f.task: f.cause.culprits for f in found.findings} == {"t2": ["numbers"], "t4": ["harm"]}
+    assert skilltax.prune(found, out="better").removed == ["harm"]
+    page = skilltax.report(study).save_html("report.html")
+    assert "harm" in page.read_text()
+    assert project.capsys.readouterr() == ("", "")
+
+
+def test_each_result_equals_its_verbs_json(project, study):
+    (project.folder / "answers.csv").write_text("truth,prediction\n1,1\n")
+    (project.folder / "rows.csv").write_text("task,arm,passed\nt,none,1\nt,a,0\n")
+    (project.folder / "queries.json").write_text('[{"query": "Say 1", "should_trigger": true}]')
+    alone = [word for word in project.BASE if not word.startswith("library")]
+    cases = "lib/numbers", *alone, "benchmark.path=queries.json"
+    skilltax.prune(study, out="pruned")
+    skilltax.triggers(*cases)
+    skilltax.import_runs("rows.csv", study="./old")
+    calls = [
+        (["run", *project.BASE], lambda: skilltax.run(*project.BASE)),
+        (["plan", *project.BASE, "--lift", "9"], lambda: skilltax.plan(*project.BASE, lift=9)),
+        (["report", "out", "--alpha", "0.1"], lambda: skilltax.report("out", alpha=0.1)),
+        (["gate", "out", "gate.margin=1"], lambda: skilltax.gate("out", "gate.margin=1")),
+        (["compare", "out", "out"], lambda: skilltax.compare("out", "out")),
+        (["confirm", "out", "--dry-run"], lambda: skilltax.confirm(study, dry_run=True)),
+        (["blame", "out"], lambda: skilltax.blame(study)),
+        (["prune", "out", "--out", "pruned"], lambda: skilltax.prune(study, out="pruned")),
+        (["explain", "out"], lambda: skilltax.explain(study)),
+        (["diff", "out", "t2"], lambda: skilltax.diff(study, "t2")),
+        (["regrade", "out"], lambda: skilltax.regrade(study)),
+        (["triggers", *cases], lambda: skilltax.triggers(*cases)),
+        (["lint", "lib"], lambda: skilltax.lint("lib")),
+        (["doctor", "simulated"], lambda: skilltax.doctor("simulated")),
+        (["grade", "answers", "answers.csv"], lambda: skilltax.grade_answers("answers.csv")),
+        (
+            ["export", "out", "--out", "t.csv", "--force"],
+            lambda: skilltax.export(study, out="t.csv", force=True),
+        ),
+        (
+            ["import", "rows.csv", "--study", "./old"],
+            lambda: skilltax.import_runs("rows.csv", study="./old"),
+        ),
+    ]
+    for words, call in calls:
+        assert project.run(*words, "--json").json == call().to_dict(), words[0]
+
+
+def test_progress_arrives_as_events(project):
+    events = []
+    skilltax.run(*project.BASE, on_event=events.append)
+    *_, last = (event for event in events if isinstance(event, skilltax.Progress))
+    assert (last.done, last.total, last.last) == (20, 20, True)
+    assert events[0] == skilltax.Message("Study out: 20 trials, 0 stored, 20 to run.")
+
+
+def test_a_stop_carries_what_was_found(project):
+    with pytest.raises(skilltax.Stopped, match="budget.trials=20") as stop:
+        skilltax.run(*project.BASE, "budget.trials=4")
+    assert stop.value.result.to_dict()["totals"]["trials"] == 4
+
+
+def test_a_notebook_gets_progress_and_markdown(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ipykernel", types.ModuleType("ipykernel"))
+    result = skilltax.run(*project.BASE)
+    assert "20/20 done" in project.capsys.readouterr().err
+    assert result._repr_markdown_().startswith("**We cannot tell")
+    assert repr(result).startswith("We cannot tell")
