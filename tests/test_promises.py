@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import skilltax
-
 from skilltax.skills.library import read_library
 from skilltax.study.artifacts import load_outcome
 

@@ -73,7 +73,7 @@ def test_progress_arrives_as_events(project):
 
 
 def test_a_stop_carries_what_was_found(project):
-    with pytest.raises(skilltax.Stopped, match="budget.trials=20") as stop:
+    with pytest.raises(skilltax.Stopped, match="trials=20") as stop:
         skilltax.run(*project.BASE, "budget.trials=4")
     assert stop.value.result.to_dict()["totals"]["trials"] == 4
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal
 
 from skilltax.records import Skill
-from skilltax.report.words import count
+from skilltax.records.wording import count
 from skilltax.traces.alignment import Alignment, align
 from skilltax.traces.patterns import PATTERNS, Found, Goal, Pattern, Run, detect
 from skilltax.traces.patterns.conduct import completed

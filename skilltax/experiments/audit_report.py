@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from skilltax.experiments.audit import Audit, Reading, mean, per_probe
+from skilltax.records.wording import count, number
 from skilltax.report.blocks import Block, Bullets, Heading, Paragraph, Table
-from skilltax.report.words import count, number
 from skilltax.traces.alignment import Alignment
 from skilltax.traces.patterns import PATTERNS
 from skilltax.traces.phases import PHASES

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from skilltax.benchmarks.probes import Hints
 from skilltax.experiments.audit import FEWEST_PROBES, HOW_TO_PROBE, Audit, Reading, reading
 from skilltax.records import InputError, Skill, Task, digest
-from skilltax.report.words import count
+from skilltax.records.wording import count
 from skilltax.running.session import RunnableComparison, Session
 from skilltax.running.trials import Trial
 from skilltax.study.artifacts import load_outcome

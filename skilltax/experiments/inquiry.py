@@ -9,7 +9,7 @@ import polars as pl
 from skilltax.experiments import blame, confirm, prune
 from skilltax.experiments.changes import Changes
 from skilltax.records.events import say
-from skilltax.report.words import count, number
+from skilltax.records.wording import count, number
 from skilltax.running.session import RunnableComparison, Session
 from skilltax.study.findings import Direction, Finding, read_findings, write_findings
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from skilltax.experiments.changes import Changes
 from skilltax.records.events import say
-from skilltax.report.words import count
+from skilltax.records.wording import count
 from skilltax.running.session import RunnableComparison, Session
 from skilltax.stats.lift import Lift, measure
 from skilltax.stats.pairs import pair_tasks

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from skilltax.report.facts import some
+from skilltax.records.wording import some
 from skilltax.report.model import Comparison, NextStep, Report, Retested, candidates
 from skilltax.report.settings import ReportSettings
 from skilltax.stats.pairs import MIN_TASKS

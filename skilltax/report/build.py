@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from skilltax.report import across, advice, cautions, mechanisms
+from skilltax.report import across, advice, cautions, explanations
 from skilltax.report.comparison import USABLE, comparison_of, coverage_of
 from skilltax.report.evidence import Evidence, Question
 from skilltax.report.model import (
@@ -44,7 +44,7 @@ def build_report(evidence: Evidence, settings: ReportSettings) -> Report:
             baselines.append(_pass_rate(question, trials))
         else:
             comparison = comparison_of(question, trials, evidence, settings)
-            explained = mechanisms.explained(comparison, evidence)
+            explained = explanations.explained(comparison, evidence)
             compared.append((replace(comparison, mechanisms=explained), trials))
             if comparison.seen_tasks and not comparison.identical:
                 seen = seen_by_arm(question, comparison.seen_tasks, evidence.manifest)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from skilltax.records.wording import first_few
+from skilltax.records.wording import count, first_few, is_scripted, listing, place, points
 from skilltax.report.comparison import models_of
 from skilltax.report.evidence import Question
 from skilltax.report.model import Comparison
-from skilltax.report.words import count, is_scripted, listing, place, points, untested_sentence
+from skilltax.report.words import untested_sentence
 from skilltax.stats.pairs import MIN_TASKS
 from skilltax.stats.verdict import Verdict
 from skilltax.study.current import IMPORTED

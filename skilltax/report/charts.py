@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from skilltax.records.wording import count, place
 from skilltax.report.model import Comparison, Report, Steps
-from skilltax.report.words import count, level, place, seen_mark, size
+from skilltax.report.words import level, seen_mark, size
 from skilltax.stats.pairs import MIN_TASKS
 
 _COST_NAMES = {"cost_usd": "USD", "tokens": "tokens", "duration_sec": "seconds"}

@@ -5,7 +5,8 @@ from typing import Literal
 
 import polars as pl
 
-from skilltax.report import retests
+from skilltax.records.wording import is_scripted
+from skilltax.report import findings
 from skilltax.report.evidence import Evidence, Question
 from skilltax.report.graders import judging, raw_grades
 from skilltax.report.model import (
@@ -21,7 +22,6 @@ from skilltax.report.scores import task_scores
 from skilltax.report.seen import seen_tasks
 from skilltax.report.settings import ReportSettings
 from skilltax.report.triggers import triggers
-from skilltax.report.words import is_scripted
 from skilltax.stats.lift import Lift, measure
 from skilltax.stats.means import Means, paired_means
 from skilltax.stats.pairs import MIN_TASKS, Pairing, complete
@@ -63,7 +63,7 @@ def comparison_of(
     usable = trials.select("task", "arm", "status", "^bodies_read$").filter(USABLE)
     reads = triggers(question, usable, None if scores_only else pairs, manifest)
     names = question.stack, question.benchmark, *arms
-    retested = [retests.retested(found) for found in evidence.findings if found.names == names]
+    retested = [findings.retested(found) for found in evidence.findings if found.names == names]
     return Comparison(
         stack=question.stack,
         benchmark=question.benchmark,
@@ -85,7 +85,7 @@ def comparison_of(
         per_net_gain=_per_net_gain(costs, lift),
         task_scores=task_scores(trials, *arms, settings) if scores_only or partial else [],
         confirmation=retested or None,
-        skills=retests.skill_effects(retested, reads, entries[arms[1]]) if manifest else [],
+        skills=findings.skill_effects(retested, reads, entries[arms[1]]) if manifest else [],
         regressed=_passes(both.filter(change < 0).sort(change, maintain_order=True)),
         gained=_passes(both.filter(change > 0).sort(-change, maintain_order=True)),
         per_task=_passes(both) if 0 < both.height < MIN_TASKS else None,
@@ -193,7 +193,7 @@ def library_size(entry: ArmEntry) -> LibrarySize | None:
         creator=entry.built.creator if entry.built else None,
         built_from=entry.built.stack if entry.built else None,
         each=[
-            SkillSize(skill, name, *(round(n / retests.CHARS_PER_TOKEN) for n in chars))
+            SkillSize(skill, name, *(round(n / findings.CHARS_PER_TOKEN) for n in chars))
             for skill, (name, *chars) in entry.sizes.items()
         ],
     )

@@ -18,7 +18,7 @@ from skilltax.study.current import GRADE, NEEDED, current_trials
 from skilltax.study.explanations import Explanation, read_explanations
 from skilltax.study.findings import Finding, read_findings
 from skilltax.study.manifest import MANIFEST, Asked, Manifest
-from skilltax.study.store import Study, is_study, study_path
+from skilltax.study.store import Study, find_study, is_study
 
 
 @dataclass(frozen=True)
@@ -70,25 +70,6 @@ def open_evidence(
     return study_evidence(Study(folder), control=control)
 
 
-def find_study(source: str) -> Path:
-    """By its folder, or by its name under `outputs/`."""
-    path = expanded(source)
-    for folder in (path, study_path(source)):
-        if is_study(folder):
-            return folder
-    if path.exists():
-        raise InputError(
-            f"{path} is not a study: it has no {MANIFEST}. Name a study or a results table."
-        )
-    folders = {path.parent, study_path(source).parent}
-    near = [
-        str(other) if folder == path.parent else other.name
-        for folder in folders
-        for other in folder.glob("*")
-        if (other.is_file() or is_study(other)) and not other.name.startswith(".")
-    ]
-    advice = suggest(source, near) if near else "Run a sweep first, or check the path."
-    raise InputError(f"There is no study or table at {source}. {advice}")
 
 
 def study_evidence(

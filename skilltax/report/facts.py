@@ -1,23 +1,14 @@
 """One comparison's figures, as labelled lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from skilltax.records.wording import first_few
+from skilltax.records.wording import chance, count, number, points, some
 from skilltax.report.model import Comparison, Coverage, RawGrades
 from skilltax.report.settings import ReportSettings
-from skilltax.report.words import (
-    chance,
-    count,
-    level,
-    number,
-    points,
-    score_change,
-    seen_mark,
-)
+from skilltax.report.words import level, score_change, seen_mark
 from skilltax.stats.lift import Lift
 from skilltax.stats.means import Means
 
-NAMES_SHOWN = 20
 _COST_UNITS = {
     "tokens": ("tokens", 0),
     "cost_usd": ("USD", 4),
@@ -124,8 +115,6 @@ def _pass_facts(c: Comparison, lift: Lift, settings: ReportSettings) -> Iterator
         )
 
 
-def some(names: Sequence[str]) -> str:
-    return first_few(names, NAMES_SHOWN)
 
 
 def _raw_facts(raw: RawGrades) -> Iterator[tuple[str, str]]:

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from skilltax.harnesses.foresight import Loss
+from skilltax.records.wording import UNKNOWN, count
 from skilltax.report.blocks import Block, Bullets, Heading, Paragraph, Table
-from skilltax.report.retests import CHARS_PER_TOKEN
-from skilltax.report.words import UNKNOWN, count
+from skilltax.report.findings import CHARS_PER_TOKEN
 from skilltax.skills import content
 from skilltax.skills.survey import Surveyed
 

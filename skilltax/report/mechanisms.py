@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from skilltax.records.wording import count, place, points
 from skilltax.report.blocks import Block, Facts, Heading, Paragraph, Table
-from skilltax.report.evidence import Evidence
 from skilltax.report.model import Comparison, Explained, Retested, Steps
-from skilltax.report.words import count, place, points
 from skilltax.study.explanations import MECHANISMS
 from skilltax.traces.mechanisms.labels import ADVICE, Mechanism
 
@@ -19,24 +18,6 @@ _AFTER_BLAME = {
 """In place of the advice to run it."""
 
 
-def explained(c: Comparison, evidence: Evidence) -> list[Explained] | None:
-    """For the tasks that still regress: more seeds may have run since `explain` did."""
-    regressed = {task.task for task in c.regressed}
-    raw = set(c.raw.vanished_regressions if c.raw else ())
-    retested = {t.task: t for t in c.confirmation or () if t.direction == "regression"}
-    rows = []
-    for e in evidence.explanations:
-        if e.names == c.names and e.task in (
-            raw if e.mechanism == "grader_artifact" else regressed
-        ):
-            test = retested.get(e.task)
-            confirmed = (
-                test.verdict == "confirmed" if test and test.verdict != "incomplete" else None
-            )
-            chance = confirmed is False and e.mechanism != "grader_artifact"
-            mechanism = "other" if chance else e.mechanism
-            rows.append(Explained(e.task, mechanism, confirmed, test.channel if test else None))
-    return rows or None
 
 
 def standing(row: Explained) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from skilltax.report.words import count
+from skilltax.records.wording import count
 from skilltax.study.manifest import Asked, Manifest
 from skilltax.study.schema import SWEEP
 

@@ -3,26 +3,23 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from skilltax.report import mechanisms, retests
-from skilltax.report.blocks import Block, Bullets, Command, Facts, Heading, Paragraph, Table
-from skilltax.report.facts import NAMES_SHOWN, facts, profile
-from skilltax.report.model import Comparison, Pooled, Report, TaskPasses, TaskScore
-from skilltax.report.paper.view import section
-from skilltax.report.settings import ReportSettings
-from skilltax.report.words import (
+from skilltax.records.wording import (
+    NAMES_SHOWN,
     UNKNOWN,
     chance,
     count,
-    level,
     number,
     outlay,
     place,
     points,
-    seen_mark,
-    sentence,
-    size,
-    summary,
 )
+from skilltax.report import mechanisms, retests
+from skilltax.report.blocks import Block, Bullets, Command, Facts, Heading, Paragraph, Table
+from skilltax.report.facts import facts, profile
+from skilltax.report.model import Comparison, Pooled, Report, TaskPasses, TaskScore
+from skilltax.report.paper.view import section
+from skilltax.report.settings import ReportSettings
+from skilltax.report.words import level, seen_mark, sentence, size, summary
 from skilltax.stats.pairs import MIN_TASKS
 from skilltax.study.schema import SWEEP
 

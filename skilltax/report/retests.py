@@ -3,34 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from skilltax.records.wording import NAMES_SHOWN, UNKNOWN, chance, place, some
 from skilltax.report.blocks import Block, Heading, Paragraph, Table
-from skilltax.report.facts import NAMES_SHOWN, some
-from skilltax.report.model import Comparison, Report, Retested, SkillEffect, Trigger
-from skilltax.report.words import UNKNOWN, cause_of, chance, confirmed_sentence, place
+from skilltax.report.findings import retested
+from skilltax.report.model import Comparison, Report, Retested
+from skilltax.report.words import cause_of, confirmed_sentence
 from skilltax.study.findings import Finding
-from skilltax.study.manifest import ArmEntry
-
-CHARS_PER_TOKEN = 4
-
-
-def retested(finding: Finding) -> Retested:
-    cause = finding.cause
-    return Retested(
-        task=finding.task,
-        direction=finding.direction,
-        verdict=finding.verdict,
-        p=finding.p,
-        control_passes=finding.control_passes,
-        control_trials=finding.control_trials,
-        treatment_passes=finding.treatment_passes,
-        treatment_trials=finding.treatment_trials,
-        blame=cause.status if cause else None,
-        culprits=cause.culprits if cause else [],
-        sets=cause.sets if cause else [],
-        channel=cause.channel if cause else None,
-        deleted=cause.deleted if cause else [],
-        among=cause.among if cause else None,
-    )
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
@@ -38,31 +16,6 @@ def finding_json(finding: Finding) -> dict[str, Any]:
     return names | vars(retested(finding))
 
 
-def skill_effects(
-    tasks: Sequence[Retested], triggers: Sequence[Trigger], arm: ArmEntry
-) -> list[SkillEffect]:
-    """Empty until `blame` has run. The most harmful first."""
-    searched = arm.exposure != "placebo" and any(task.blame for task in tasks)
-    rates = {trigger.skill: trigger.read / trigger.trials for trigger in triggers}
-
-    def named(skill: str, direction: str) -> list[str]:
-        return [t.task for t in tasks if t.direction == direction and skill in t.culprits]
-
-    effects = []
-    for skill in (
-        sorted({*arm.sizes, *(name for task in tasks for name in task.culprits)})
-        if searched
-        else ()
-    ):
-        name, description, body = arm.sizes.get(skill, (skill, None, None))
-        tokens = [None if n is None else round(n / CHARS_PER_TOKEN) for n in (description, body)]
-        gains = [t for t in tasks if t.direction == "gain" and t.blame not in (None, "incomplete")]
-        tested = any(t.among is None or skill in t.among for t in gains)
-        needed = named(skill, "gain") if tested else None
-        effects.append(
-            SkillEffect(skill, named(skill, "regression"), needed, rates.get(name), *tokens)
-        )
-    return sorted(effects, key=lambda effect: (-len(effect.breaks), -len(effect.needed_by or ())))
 
 
 def headline(report: Report, comparisons: Sequence[Comparison]) -> str:

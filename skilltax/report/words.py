@@ -4,58 +4,28 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from skilltax.records.wording import first_few
+from skilltax.records.wording import UNKNOWN, count, first_few, listing, number, place, points
 from skilltax.report.model import Comparison, LibrarySize, Report, Retested, candidates
 from skilltax.report.settings import ReportSettings
 from skilltax.stats.lift import Lift
 from skilltax.stats.means import Means
 from skilltax.stats.pairs import MIN_TASKS
 
-UNKNOWN = "n/a"
 _NAMED = 3
 
 
-def number(value: float | None, digits: int = 2) -> str:
-    """Without trailing zeros, and never rounded to a 0 that it is not."""
-    if value is None:
-        return UNKNOWN
-    if value and abs(value) < 10**-digits:
-        return f"{value:.1g}"
-    text = f"{value + 0.0:,.{digits}f}"
-    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def points(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{round(value, 1) + 0.0:+.1f}"
 
 
-def chance(p: float | None) -> str:
-    if p is None:
-        return UNKNOWN
-    if p < 0.001:
-        return "<0.001"
-    return f"{p:.4f}" if p < 0.1 else f"{p:.3f}"
 
 
-def count(amount: float, noun: str) -> str:
-    shown = number(amount)
-    return f"{shown} {noun}{'' if shown == '1' else 's'}"
 
 
-def outlay(tokens: float | None, cost_usd: float | None) -> str:
-    cost = "cost unknown" if cost_usd is None else f"{number(cost_usd)} USD"
-    return f"{'tokens unknown' if tokens is None else count(tokens, 'token')}, {cost}"
 
 
-def place(stack: str, benchmark: str) -> str:
-    """Empty for a table that names neither."""
-    names = [name for name in dict.fromkeys((stack, benchmark)) if name != "default"]
-    return f" ({', '.join(names)})" if names else ""
 
 
-def is_scripted(model: str) -> bool:
-    """How the test kit's server, and the artifact sweep's agent, name their model."""
-    return model.partition("/")[0] == "scripted"
 
 
 def level(settings: ReportSettings) -> str:
@@ -262,8 +232,6 @@ def untested_sentence(c: Comparison) -> str:
     )
 
 
-def listing(names: list[str], word: str) -> str:
-    return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _control(name: str) -> str:

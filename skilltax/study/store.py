@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock, Timeout
 
-from skilltax.records import InputError, Stopped, limits
+from skilltax.records import InputError, Stopped, limits, suggest
 from skilltax.records.places import expanded
 from skilltax.study.current import GRADE, NEEDED, current_trials
 from skilltax.study.manifest import MANIFEST, Manifest, read_manifest, write_manifest
@@ -22,6 +22,9 @@ _LOCK = ".lock"
 _OUTPUTS = Path("outputs")
 JOURNAL_BYTES = 64 * limits.MB
 _GRADED = ("passed", "score", "raw", "artifact")
+
+
+
 
 
 def study_path(study: str) -> Path:
@@ -177,3 +180,24 @@ def _lock(folder: Path) -> FileLock:
             f"Cannot use {folder} as a study: {error.strerror}. Set study= to a writable folder."
         ) from None
     return lock
+
+
+def find_study(source: str) -> Path:
+    """By its folder, or by its name under `outputs/`."""
+    path = expanded(source)
+    for folder in (path, study_path(source)):
+        if is_study(folder):
+            return folder
+    if path.exists():
+        raise InputError(
+            f"{path} is not a study: it has no {MANIFEST}. Name a study or a results table."
+        )
+    folders = {path.parent, study_path(source).parent}
+    near = [
+        str(other) if folder == path.parent else other.name
+        for folder in folders
+        for other in folder.glob("*")
+        if (other.is_file() or is_study(other)) and not other.name.startswith(".")
+    ]
+    advice = suggest(source, near) if near else "Run a sweep first, or check the path."
+    raise InputError(f"There is no study or table at {source}. {advice}")

@@ -26,9 +26,9 @@ from skilltax.experiments.audit_trials import AUDITS, audit_of, run_probes, want
 from skilltax.records import InputError
 from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
+from skilltax.records.wording import count
 from skilltax.report import blocks
 from skilltax.report.blocks import Block
-from skilltax.report.words import count
 from skilltax.running.arms import contrasts_of
 from skilltax.running.backlog import backlog_of
 from skilltax.running.reuse import take

@@ -13,11 +13,12 @@ from skilltax.cli.config.compose import PRIMARY, Composer
 from skilltax.cli.config.sweep import sweep_of
 from skilltax.experiments.building.orders import Maker, Order
 from skilltax.records.events import Listener
+from skilltax.records.wording import count
 from skilltax.report import views
 from skilltax.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from skilltax.report.model import Report
 from skilltax.report.outline import outline
-from skilltax.report.words import count, summary
+from skilltax.report.words import summary
 from skilltax.skills.provenance import SignalEntry, SkillEntry
 
 

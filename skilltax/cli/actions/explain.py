@@ -17,11 +17,11 @@ from skilltax.cli.config.studies import named_study
 from skilltax.experiments.explain import Reader, Residual
 from skilltax.reading.text import decode
 from skilltax.records import File, InputError, Task, limits
+from skilltax.records.wording import NAMES_SHOWN, count, place, some
 from skilltax.report import mechanisms
 from skilltax.report.blocks import Block, Bullets, Heading, Paragraph
-from skilltax.report.facts import NAMES_SHOWN, some
 from skilltax.report.model import Comparison, Explained, Report, Retested
-from skilltax.report.words import cause_of, count, place
+from skilltax.report.words import cause_of
 from skilltax.study.explanations import Explanation, read_explanations, write_explanations
 from skilltax.study.store import Study, writing
 from skilltax.traces.mechanisms.labels import STAGE_ADVICE, Quote

@@ -11,8 +11,8 @@ from skilltax.cli.config.studies import named_study
 from skilltax.importers import exports
 from skilltax.records import InputError, suggest
 from skilltax.records.places import expanded
+from skilltax.records.wording import count
 from skilltax.report.blocks import Block, Lines
-from skilltax.report.words import count
 from skilltax.study.manifest import MANIFEST, Asked
 from skilltax.study.store import Study
 

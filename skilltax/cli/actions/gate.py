@@ -14,7 +14,8 @@ from skilltax.records import InputError
 from skilltax.report.blocks import Block
 from skilltax.report.build import build_report
 from skilltax.report.evidence import open_evidence
-from skilltax.report.gate import Check, GateRules, checks_of, headline, junit, outline, result_of
+from skilltax.report.gate import Check, GateRules, checks_of, headline, result_of
+from skilltax.report.gate_view import junit, outline
 from skilltax.report.model import Report
 
 

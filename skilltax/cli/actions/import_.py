@@ -14,10 +14,10 @@ from skilltax.importers.studies import import_into
 from skilltax.records import InputError
 from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
+from skilltax.records.wording import count
 from skilltax.report.build import build_report
 from skilltax.report.evidence import study_evidence
 from skilltax.report.saving import save
-from skilltax.report.words import count
 from skilltax.study.store import is_study, study_path, writing
 
 

@@ -14,10 +14,10 @@ from skilltax.cli.config.sweep import rules_of
 from skilltax.experiments.inquiry import Inquiry
 from skilltax.records import InputError, Stopped, suggest
 from skilltax.records.events import Listener, say
+from skilltax.records.wording import count
 from skilltax.report import retests
 from skilltax.report.blocks import Block, Lines
 from skilltax.report.model import Comparison, Report
-from skilltax.report.words import count
 from skilltax.running.session import RunnableComparison, RunTotals, Session, open_session
 from skilltax.study.findings import Direction, Finding
 from skilltax.study.manifest import Asked

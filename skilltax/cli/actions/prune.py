@@ -25,9 +25,9 @@ from skilltax.records.built import marks_of
 from skilltax.records.content import write_files
 from skilltax.records.events import Listener
 from skilltax.records.places import expanded
+from skilltax.records.wording import count, number, place, points
 from skilltax.report import blocks
 from skilltax.report.blocks import Block
-from skilltax.report.words import count, number, place, points
 from skilltax.running.session import open_session
 from skilltax.running.trials import Stack
 from skilltax.skills.layout import as_library

@@ -19,9 +19,9 @@ from skilltax.experiments.coding_sheet import read_sheet, write_sheet
 from skilltax.records import InputError, Task
 from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
+from skilltax.records.wording import count, is_scripted, number
 from skilltax.report import blocks
 from skilltax.report.blocks import Block
-from skilltax.report.words import count, is_scripted, number
 from skilltax.running.grading import JUDGE
 from skilltax.running.session import RunTotals, open_session
 from skilltax.stats.kappa import FEWEST_FOR_INTERVAL, Agreement, cohen

@@ -7,19 +7,19 @@ from itertools import chain
 from pathlib import Path
 
 from skilltax.cli.actions.inquire import investigate, raise_if_stopped
+from skilltax.cli.actions.left_out import by_reason, left_out_of
 from skilltax.cli.actions.report import ReportResult
 from skilltax.cli.actions.result import PathLike, Result, report_progress
-from skilltax.cli.actions.left_out import by_reason, left_out_of
 from skilltax.cli.config.building import with_libraries
 from skilltax.cli.config.compose import PRIMARY, Composer
 from skilltax.cli.config.sweep import Sweep, sweep_of
 from skilltax.experiments.building.build import build
 from skilltax.records import Stopped
 from skilltax.records.events import Listener, say
+from skilltax.records.wording import count
 from skilltax.report.build import build_report
 from skilltax.report.evidence import study_evidence
 from skilltax.report.saving import PAGE, save
-from skilltax.report.words import count
 from skilltax.running import preflight, runner
 from skilltax.running.backlog import backlog_of, to_grade
 from skilltax.running.conditions import retire_other_model

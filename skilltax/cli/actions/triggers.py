@@ -24,11 +24,11 @@ from skilltax.reading.text import quoted
 from skilltax.records import NO_SKILLS, InputError, TaskSet, limits
 from skilltax.records.events import Listener, say
 from skilltax.records.places import expanded
-from skilltax.records.wording import first_few
+from skilltax.records.wording import count, first_few, is_scripted, number
 from skilltax.report import blocks
 from skilltax.report.blocks import Block
 from skilltax.report.settings import ReportSettings
-from skilltax.report.words import count, is_scripted, level, number
+from skilltax.report.words import level
 from skilltax.running import preflight
 from skilltax.running.arms import contrasts_of
 from skilltax.running.backlog import backlog_of

@@ -15,7 +15,7 @@ from skilltax.experiments.building.prompts import Prompts
 from skilltax.experiments.building.settings import BuildSettings
 from skilltax.records import NO_SKILLS, Arm, InputError, Library, TaskSet, suggest
 from skilltax.records.places import expanded, shipped
-from skilltax.report.words import count
+from skilltax.records.wording import count
 from skilltax.running.arms import Contrast, arm_of
 from skilltax.running.sweep import Cell
 from skilltax.running.trials import Stack

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from skilltax.records import InputError
 from skilltax.records.places import expanded
-from skilltax.report.evidence import find_study
 from skilltax.study.manifest import MANIFEST
-from skilltax.study.store import is_study
+from skilltax.study.store import find_study, is_study
 
 
 def named_study(study: str | os.PathLike[str]) -> Path:

@@ -27,7 +27,6 @@ from skilltax.experiments.building.settings import BuildSettings
 from skilltax.harnesses.model_harness import calls_model, check_login
 from skilltax.records import NO_SKILLS, Exposure, InputError, Library, TaskSet, digest
 from skilltax.records.errors import Problems
-from skilltax.report.evidence import find_study
 from skilltax.report.gate import GateRules
 from skilltax.report.settings import ReportSettings
 from skilltax.running.arms import contrasts_of, with_search
@@ -37,7 +36,7 @@ from skilltax.running.primary import Names, Primary
 from skilltax.running.reuse import Reuse
 from skilltax.running.runner import Rules
 from skilltax.running.sweep import Cell
-from skilltax.study.store import study_path
+from skilltax.study.store import find_study, study_path
 
 T = TypeVar("T")
 

@@ -18,7 +18,7 @@ from skilltax.records import NO_SKILLS, Arm, File, Stopped, Task
 from skilltax.records.built import marks_of
 from skilltax.records.content import write_files
 from skilltax.records.events import say
-from skilltax.report.words import count as counted
+from skilltax.records.wording import count as counted
 from skilltax.running.procedures import Procedure, together
 from skilltax.running.runner import Rules
 from skilltax.running.session import RunnableComparison, RunTotals, Session

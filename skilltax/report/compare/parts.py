@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from skilltax.records import digest
+from skilltax.records.wording import count
 from skilltax.report.compare.model import LIBRARY, MODEL, SERVED, TASK_SET, Part
 from skilltax.report.compare.sides import Measured
-from skilltax.report.words import count
 
 _NOT_SETTINGS = (
     # Other parts cover the first row.

@@ -12,9 +12,8 @@ from skilltax.reading.grids import normalise
 from skilltax.reading.table import Table, read_table
 from skilltax.reading.text import quoted
 from skilltax.records import NO_SKILLS, InputError, suggest
-from skilltax.records.wording import first_few
+from skilltax.records.wording import count, first_few
 from skilltax.report.compare.model import LIBRARY, MODEL, TASK_SET, Changes, Pair, Part, Standing
-from skilltax.report.words import count
 from skilltax.stats.pairs import MIN_TASKS
 
 ALIASES = {

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from skilltax.records import InputError
+from skilltax.records.wording import count, place
 from skilltax.report.cautions import about_seen
 from skilltax.report.compare.model import (
     ALPHA,
@@ -21,7 +22,6 @@ from skilltax.report.compare.shift import change_in_lift, joined, redundancy
 from skilltax.report.compare.sides import Measured, matched
 from skilltax.report.comparison import is_simulated, library_size
 from skilltax.report.seen import seen_by_arm, seen_tasks
-from skilltax.report.words import count, place
 from skilltax.stats.multiplicity import adjust
 from skilltax.stats.pairs import MIN_TASKS, floats, pair_tasks
 

@@ -5,19 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from skilltax.records.wording import UNKNOWN, chance, count, listing, number, place, points
 from skilltax.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
 from skilltax.report.compare.model import LIBRARY, Changes, Pair, Part, Redundancy, Standing
-from skilltax.report.words import (
-    UNKNOWN,
-    chance,
-    count,
-    listing,
-    number,
-    place,
-    points,
-    seen_mark,
-    size,
-)
+from skilltax.report.words import seen_mark, size
 from skilltax.stats.pairs import MIN_TASKS
 
 _LISTED = 15

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from skilltax.records.wording import number
 from skilltax.report.build import cells_of, trials_of
 from skilltax.report.evidence import Evidence, Question
 from skilltax.report.model import Comparison, Report
-from skilltax.report.words import number
 
 MOST_TASKS = 10_000
 """Over all stacks and benchmarks. Tasks that changed come first."""

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from skilltax.records.wording import count, listing
 from skilltax.report import mechanisms
 from skilltax.report.model import Comparison, Report
 from skilltax.report.page.pair_traces import Traces
 from skilltax.report.page.pair_view import LENGTHS, Graded, PairView
-from skilltax.report.words import count, listing
 from skilltax.study.current import IMPORTED
 from skilltax.study.explanations import Explanation, read_explanations
 from skilltax.study.pairs import Run, choose, runs_of

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from skilltax import __version__
 from skilltax.records.places import shipped
+from skilltax.records import wording
 from skilltax.report import advice, charts, facts, mechanisms, outline, retests, words
 from skilltax.report.evidence import Evidence
 from skilltax.report.model import Report
@@ -58,7 +59,7 @@ def as_html(report: Report, evidence: Evidence, study: Study | None) -> str:
 
 
 def _figure(
-    whole: Mapping[str, Any], path: str, show: Callable[[Any], str] = words.number
+    whole: Mapping[str, Any], path: str, show: Callable[[Any], str] = wording.number
 ) -> Markup:
     """A number straight from the JSON, which says where it is there."""
     value = reduce(
@@ -102,8 +103,9 @@ def _environment() -> jinja2.Environment:
         "skill_rows": skill_rows,
         "terms": terms,
         "words": words,
+        "wording": wording,
         "kind": lambda value: type(value).__name__,
-        "one_place": partial(words.number, digits=1),
-        "three_places": partial(words.number, digits=3),
+        "one_place": partial(wording.number, digits=1),
+        "three_places": partial(wording.number, digits=3),
     }
     return environment

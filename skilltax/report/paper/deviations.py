@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from skilltax.records.wording import count, listing, place
 from skilltax.report.model import Comparison
 from skilltax.report.paper import figures
 from skilltax.report.paper.model import Deviation
 from skilltax.report.settings import ReportSettings
-from skilltax.report.words import count, level, listing, place
+from skilltax.report.words import level
 from skilltax.study.manifest import Manifest
 
 _CUSTOMARY = {

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from skilltax.records import NO_SKILLS
+from skilltax.records.wording import UNKNOWN, count, number, points
 from skilltax.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from skilltax.report.model import Comparison
 from skilltax.report.paper.model import Flips, Published, PublishedRow
-from skilltax.report.words import UNKNOWN, count, number, points, seen_mark, size
+from skilltax.report.words import seen_mark, size
 
 
 def section(published: Published, comparisons: Sequence[Comparison]) -> Iterator[Block]:

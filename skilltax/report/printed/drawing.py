@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from skilltax.records.wording import number, points
 from skilltax.report.charts import Chart, Flips, Row, Scatter, Span, Spans
 from skilltax.report.printed.canvas import (
     COLUMN,
@@ -29,7 +30,6 @@ from skilltax.report.printed.canvas import (
     wrapped,
 )
 from skilltax.report.printed.fitting import pages, typeset
-from skilltax.report.words import number, points
 
 _HEAD, _AXIS, _LEGEND, _GAP, _PADDING = 20.0, 26.0, 14.0, 8.0, 5.0
 _TALLEST_ROWS = 7.3 * 72

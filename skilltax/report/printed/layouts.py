@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 
+from skilltax.records.wording import UNKNOWN, chance, listing, number, points
 from skilltax.report.model import Report, Retested
 from skilltax.report.printed import records
 from skilltax.report.printed.records import Record
-from skilltax.report.words import UNKNOWN, cause_of, chance, level, listing, number, points
+from skilltax.report.words import cause_of, level
 
 Format = Callable[[float | None], str]
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from skilltax.importers.exports import without_formulas
+from skilltax.records.wording import UNKNOWN, place
 from skilltax.report.model import Report
 from skilltax.report.printed import latex
 from skilltax.report.printed.fitting import shortened, typeset
 from skilltax.report.printed.folder import save
 from skilltax.report.printed.layouts import Column, Layout, layouts
 from skilltax.report.printed.records import Record
-from skilltax.report.words import UNKNOWN, place, seen_mark
+from skilltax.report.words import seen_mark
 
 _LONGEST_IN_CAPTION = 80
 

@@ -13,7 +13,7 @@ from skilltax.experiments.building.build import samples
 from skilltax.experiments.building.costs import BuildCost, cost_of
 from skilltax.experiments.ungraded import also_ungraded
 from skilltax.records import Arm
-from skilltax.report.words import count, number, place
+from skilltax.records.wording import count, number, place
 from skilltax.running.backlog import backlog_of
 from skilltax.running.estimates import Allowance, Estimate, History, against, estimate, overall
 from skilltax.running.sweep import Cell, expand

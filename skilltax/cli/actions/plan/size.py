@@ -5,7 +5,7 @@ from typing import Any
 
 from skilltax.cli.config.compose import Composed
 from skilltax.records import NO_SKILLS
-from skilltax.report.words import count
+from skilltax.records.wording import count
 
 
 def size_without_data(configs: Sequence[Composed]) -> str | None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from skilltax.cli.actions.left_out import by_reason
 from skilltax.cli.actions.plan.build import Plan, PlannedComparison
+from skilltax.records.wording import UNKNOWN, count, number, place
 from skilltax.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
-from skilltax.report.words import UNKNOWN, count, number, place
 from skilltax.running.estimates import Estimate
 
 _FITS = {True: "fits", False: "does not fit", None: "unknown whether it fits"}
