@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from skilltax.core import Outcome, Rubric, Task
+from skilltax.formats.number import parse_number
 from skilltax.graders.answer import AnswerGrader
-from skilltax.reading.number import parse_number
-from skilltax.records import Outcome, Rubric, Task
 
 
 class Reply(NamedTuple):

@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 import polars as pl
 from worlds import SKILLS, run, task_ids, true_changes, world
 
+from skilltax.engine.session import open_session
 from skilltax.harnesses.simulated import Effect
-from skilltax.running.session import open_session
 from skilltax.stats.fisher import Passes, one_sided_p
 from skilltax.stats.multiplicity import adjust
 from skilltax.stats.pairs import pair_tasks
@@ -101,8 +101,8 @@ def blame(studies: int) -> None:
 
 def no_culprit(tasks: int) -> str:
     """Coin-flip tasks that were confirmed by mistake. They are forced here, being rare."""
-    from skilltax.cli.actions.inquire import chosen, each_benchmark
-    from skilltax.experiments.inquiry import Inquiry
+    from skilltax.api.investigate import chosen, each_benchmark
+    from skilltax.experiments.investigation import Inquiry
     from skilltax.study.findings import Finding
     from skilltax.study.store import study_path
 

@@ -13,10 +13,10 @@ from itertools import combinations, product
 from pathlib import Path
 from statistics import mean, median
 
-from skilltax.records import Step, ToolCall, Trace
-from skilltax.traces.alignment import align
+from skilltax.behaviour.alignment import align
+from skilltax.behaviour.phases import Action, actions_of
+from skilltax.core import Step, ToolCall, Trace
 from skilltax.traces.detect import read_transcript
-from skilltax.traces.phases import Action, actions_of
 
 CONTROL = "none"
 STEPS = 2000

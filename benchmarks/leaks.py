@@ -12,10 +12,10 @@ from pathlib import Path
 
 from skilltax.benchmarks.spreadsheetbench import SpreadsheetBench
 from skilltax.benchmarks.task_file import TaskFile
-from skilltax.experiments.building.leak_secrets import secrets_of
-from skilltax.experiments.building.leaks import Leaks
-from skilltax.records import Task
-from skilltax.records.places import shipped
+from skilltax.builder.leak_secrets import secrets_of
+from skilltax.builder.leaks import Leaks
+from skilltax.core import Task
+from skilltax.core.places import shipped
 
 
 def request(task: Task) -> str:

@@ -9,11 +9,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from skilltax.experiments.explain import Reader
-from skilltax.graders.answer import AnswerGrader
-from skilltax.graders.workbook.grader import WorkbookGrader
-from skilltax.harnesses.simulated import SimulatedHarness
-from skilltax.records import (
+from skilltax.core import (
     NO_SKILLS,
     Arm,
     Grade,
@@ -26,12 +22,16 @@ from skilltax.records import (
     Trace,
     Usage,
 )
-from skilltax.running.arms import Contrast, arm_of
-from skilltax.running.grading import Grading
-from skilltax.running.recording import record_grades, record_trials
-from skilltax.running.sweep import Cell, expand, manifest_of
-from skilltax.running.trials import Stack, Trial
-from skilltax.running.worker import Finished
+from skilltax.engine.arms import Contrast, arm_of
+from skilltax.engine.grading import Grading
+from skilltax.engine.recording import record_grades, record_trials
+from skilltax.engine.sweep import Cell, expand, manifest_of
+from skilltax.engine.trials import Stack, Trial
+from skilltax.engine.worker import Finished
+from skilltax.experiments.explain import Reader
+from skilltax.graders.answer import AnswerGrader
+from skilltax.graders.workbook import WorkbookGrader
+from skilltax.harnesses.simulated import SimulatedHarness
 from skilltax.sandbox.none import NoSandbox
 from skilltax.skills.library import read_library
 from skilltax.study.artifacts import save_arm

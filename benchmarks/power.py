@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from skilltax.core import Arm, Skill
 from skilltax.harnesses.simulated import SimulatedHarness
-from skilltax.records import Arm, Skill
 from skilltax.stats.pairs import complete
 from skilltax.stats.permutation import permutation_p
 from skilltax.stats.power import Spread, power, spread_of

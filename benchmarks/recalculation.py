@@ -22,14 +22,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from skilltax.graders.workbook import flaws, layer, libreoffice
-from skilltax.graders.workbook.book import Book
-from skilltax.graders.workbook.compare import EMPTY
-from skilltax.graders.workbook.extract import extract_golden
-from skilltax.graders.workbook.grader import WorkbookGrader, grade_files, task_fault
-from skilltax.graders.workbook.ranges import cell_name
-from skilltax.graders.workbook.values import ErrorValue
-from skilltax.records import Grade
+from skilltax.core import Grade
+from skilltax.graders.workbook import WorkbookGrader, grade_files, task_fault
+from skilltax.workbook import flaws, formula_engine, libreoffice
+from skilltax.workbook.book import Book
+from skilltax.workbook.compare import EMPTY
+from skilltax.workbook.extract import extract_golden
+from skilltax.workbook.ranges import cell_name
+from skilltax.workbook.values import ErrorValue
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from graders.test_workbook_oracle import official_verdict
@@ -174,7 +174,9 @@ def static(cases: Sequence[Case]) -> None:
             saver = "Excel" if book.from_excel else "another program"
             counts[saver, "workbooks"] += 1
             counts[saver, "formulas"] += sum(len(list(book.formulas(t))) for t in book.parts)
-            for cell, found in flaws.scan(layer.book.Book(book.archive), book.archive, book.parts):
+            for cell, found in flaws.scan(
+                formula_engine.book.Book(book.archive), book.archive, book.parts
+            ):
                 flaw, entry = found.flaws[0], book.sheet(cell[0]).entries.get(cell[1:], EMPTY)
                 kind = "refused" if flaw.refused else "error" if flaw.error else "left to the data"
                 failed = isinstance(entry.value, ErrorValue)

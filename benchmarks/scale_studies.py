@@ -14,13 +14,13 @@ import numpy as np
 import polars as pl
 
 from skilltax.benchmarks.simulated import SimulatedBenchmark
+from skilltax.core import NO_SKILLS, Arm, TaskSet
+from skilltax.engine.arms import Contrast, arm_of
+from skilltax.engine.grading import Grading
+from skilltax.engine.sweep import Cell, manifest_of
+from skilltax.engine.trials import Stack
 from skilltax.graders.answer import AnswerGrader
 from skilltax.harnesses.simulated import SimulatedHarness
-from skilltax.records import NO_SKILLS, Arm, TaskSet
-from skilltax.running.arms import Contrast, arm_of
-from skilltax.running.grading import Grading
-from skilltax.running.sweep import Cell, manifest_of
-from skilltax.running.trials import Stack
 from skilltax.sandbox.none import NoSandbox
 from skilltax.skills.library import read_library
 from skilltax.study.manifest import MANIFEST, Manifest

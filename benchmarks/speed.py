@@ -20,8 +20,8 @@ from pathlib import Path
 from meter import Cost, cost
 
 import skilltax
-from skilltax.records.places import cache_folder
-from skilltax.sandbox.building import build_once
+from skilltax.core.places import cache_folder
+from skilltax.sandbox.build_cache import build_once
 from skilltax.study.store import Study
 
 INSPECT = "0.3.298"

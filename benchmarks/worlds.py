@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from skilltax.cli.main import execute
+from skilltax.core import Arm
 from skilltax.harnesses.simulated import Effect, SimulatedHarness
-from skilltax.records import Arm
 from skilltax.skills.library import read_library
 
 SKILLS = [f"skill-{n:02}" for n in range(23)]

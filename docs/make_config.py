@@ -19,19 +19,19 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import yaml
 
+from skilltax.analysis.gate import GateRules
+from skilltax.analysis.settings import ReportSettings
 from skilltax.benchmarks.selection import Selection
-from skilltax.cli.config.compose import Composer
-from skilltax.cli.config.parts import _StackKeys
-from skilltax.cli.config.sweep import _Axes, _Data, _Provider
-from skilltax.cli.config.validate import MISSING, TARGET, target_class
-from skilltax.experiments.building.settings import BuildSettings
+from skilltax.builder.settings import BuildSettings
+from skilltax.config.compose import Composer
+from skilltax.config.parts import _StackKeys
+from skilltax.config.sweep import _Axes, _Data, _Provider
+from skilltax.config.validate import MISSING, TARGET, target_class
+from skilltax.core.places import shipped
+from skilltax.engine.budget import Budget
+from skilltax.engine.primary import Primary
 from skilltax.harnesses.agent_cli import CliHarness
 from skilltax.harnesses.model_harness import ModelHarness
-from skilltax.records.places import shipped
-from skilltax.report.gate import GateRules
-from skilltax.report.settings import ReportSettings
-from skilltax.running.budget import Budget
-from skilltax.running.primary import Primary
 
 PAGE = Path(__file__).with_name("config.md")
 

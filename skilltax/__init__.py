@@ -7,68 +7,68 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skilltax.analysis import Analysis as Analysis
-    from skilltax.analysis import load as load
-    from skilltax.cli.actions.audit import audit as audit
-    from skilltax.cli.actions.build import build as build
-    from skilltax.cli.actions.compare import compare as compare
-    from skilltax.cli.actions.diff import diff as diff
-    from skilltax.cli.actions.doctor import doctor as doctor
-    from skilltax.cli.actions.explain import explain as explain
-    from skilltax.cli.actions.export import export as export
-    from skilltax.cli.actions.gate import gate as gate
-    from skilltax.cli.actions.grade.answers import grade_answers as grade_answers
-    from skilltax.cli.actions.grade.workbooks import grade_workbooks as grade_workbooks
-    from skilltax.cli.actions.import_ import import_runs as import_runs
-    from skilltax.cli.actions.init import init as init
-    from skilltax.cli.actions.inquire import blame as blame
-    from skilltax.cli.actions.inquire import confirm as confirm
-    from skilltax.cli.actions.lint import lint as lint
-    from skilltax.cli.actions.plan.verb import plan as plan
-    from skilltax.cli.actions.prune import prune as prune
-    from skilltax.cli.actions.recode import recode as recode
-    from skilltax.cli.actions.regrade import regrade as regrade
-    from skilltax.cli.actions.report import report as report
-    from skilltax.cli.actions.sweep import run as run
-    from skilltax.cli.actions.trace import trace as trace
-    from skilltax.cli.actions.triggers import triggers as triggers
-    from skilltax.records.errors import InputError as InputError
-    from skilltax.records.errors import Stopped as Stopped
-    from skilltax.records.events import Message as Message
-    from skilltax.records.events import Progress as Progress
+    from skilltax.api.audit import audit as audit
+    from skilltax.api.build import build as build
+    from skilltax.api.compare import compare as compare
+    from skilltax.api.diff import diff as diff
+    from skilltax.api.doctor import doctor as doctor
+    from skilltax.api.explain import explain as explain
+    from skilltax.api.export import export as export
+    from skilltax.api.gate import gate as gate
+    from skilltax.api.grade.answers import grade_answers as grade_answers
+    from skilltax.api.grade.workbooks import grade_workbooks as grade_workbooks
+    from skilltax.api.import_runs import import_runs as import_runs
+    from skilltax.api.init import init as init
+    from skilltax.api.investigate import blame as blame
+    from skilltax.api.investigate import confirm as confirm
+    from skilltax.api.lint import lint as lint
+    from skilltax.api.load import Analysis as Analysis
+    from skilltax.api.load import load as load
+    from skilltax.api.plan.verb import plan as plan
+    from skilltax.api.prune import prune as prune
+    from skilltax.api.recode import recode as recode
+    from skilltax.api.regrade import regrade as regrade
+    from skilltax.api.report import report as report
+    from skilltax.api.sweep import run as run
+    from skilltax.api.trace import trace as trace
+    from skilltax.api.triggers import triggers as triggers
+    from skilltax.core.errors import InputError as InputError
+    from skilltax.core.errors import Stopped as Stopped
+    from skilltax.core.events import Message as Message
+    from skilltax.core.events import Progress as Progress
 
 __version__ = "0.1.0"
 
 _MODULES = {
-    "run": "skilltax.cli.actions.sweep",
-    "build": "skilltax.cli.actions.build",
-    "plan": "skilltax.cli.actions.plan.verb",
-    "report": "skilltax.cli.actions.report",
-    "gate": "skilltax.cli.actions.gate",
-    "compare": "skilltax.cli.actions.compare",
-    "confirm": "skilltax.cli.actions.inquire",
-    "blame": "skilltax.cli.actions.inquire",
-    "prune": "skilltax.cli.actions.prune",
-    "explain": "skilltax.cli.actions.explain",
-    "diff": "skilltax.cli.actions.diff",
-    "trace": "skilltax.cli.actions.trace",
-    "audit": "skilltax.cli.actions.audit",
-    "triggers": "skilltax.cli.actions.triggers",
-    "regrade": "skilltax.cli.actions.regrade",
-    "recode": "skilltax.cli.actions.recode",
-    "grade_answers": "skilltax.cli.actions.grade.answers",
-    "grade_workbooks": "skilltax.cli.actions.grade.workbooks",
-    "import_runs": "skilltax.cli.actions.import_",
-    "export": "skilltax.cli.actions.export",
-    "lint": "skilltax.cli.actions.lint",
-    "doctor": "skilltax.cli.actions.doctor",
-    "init": "skilltax.cli.actions.init",
-    "load": "skilltax.analysis",
-    "Analysis": "skilltax.analysis",
-    "InputError": "skilltax.records.errors",
-    "Stopped": "skilltax.records.errors",
-    "Message": "skilltax.records.events",
-    "Progress": "skilltax.records.events",
+    "run": "skilltax.api.sweep",
+    "build": "skilltax.api.build",
+    "plan": "skilltax.api.plan.verb",
+    "report": "skilltax.api.report",
+    "gate": "skilltax.api.gate",
+    "compare": "skilltax.api.compare",
+    "confirm": "skilltax.api.investigate",
+    "blame": "skilltax.api.investigate",
+    "prune": "skilltax.api.prune",
+    "explain": "skilltax.api.explain",
+    "diff": "skilltax.api.diff",
+    "trace": "skilltax.api.trace",
+    "audit": "skilltax.api.audit",
+    "triggers": "skilltax.api.triggers",
+    "regrade": "skilltax.api.regrade",
+    "recode": "skilltax.api.recode",
+    "grade_answers": "skilltax.api.grade.answers",
+    "grade_workbooks": "skilltax.api.grade.workbooks",
+    "import_runs": "skilltax.api.import_runs",
+    "export": "skilltax.api.export",
+    "lint": "skilltax.api.lint",
+    "doctor": "skilltax.api.doctor",
+    "init": "skilltax.api.init",
+    "load": "skilltax.api.load",
+    "Analysis": "skilltax.api.load",
+    "InputError": "skilltax.core.errors",
+    "Stopped": "skilltax.core.errors",
+    "Message": "skilltax.core.events",
+    "Progress": "skilltax.core.events",
 }
 __all__ = list(_MODULES)
 

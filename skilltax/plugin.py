@@ -1,9 +1,6 @@
 """The public names for plugin authors. `docs/plugins.md` is the guide."""
 
-from skilltax.harnesses.agent_cli import CliHarness, Launch, Run
-from skilltax.harnesses.foresight import Loss
-from skilltax.harnesses.programs import AgentProgram
-from skilltax.records import (
+from skilltax.core import (
     Aids,
     Arm,
     Benchmark,
@@ -28,7 +25,10 @@ from skilltax.records import (
     Trace,
     Usage,
 )
-from skilltax.records.wire import ModelRequest, Upstream
+from skilltax.core.wire import ModelRequest, Upstream
+from skilltax.harnesses.agent_cli import CliHarness, Launch, Run
+from skilltax.harnesses.programs import AgentProgram
+from skilltax.harnesses.skill_losses import Loss
 
 __all__ = [
     "AgentProgram",

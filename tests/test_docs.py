@@ -25,14 +25,14 @@ import pytest
 from spreadsheets import write_dataset, write_workbook
 
 from skilltax.benchmarks.selection import Selection
-from skilltax.cli.config import parts
-from skilltax.cli.config import sweep as config
-from skilltax.cli.config.building import makers_of
-from skilltax.cli.config.compose import Composer
-from skilltax.cli.config.validate import TARGET, instantiate, validated
 from skilltax.cli.main import execute, skilltax
+from skilltax.config import parts
+from skilltax.config import sweep as config
+from skilltax.config.building import makers_of
+from skilltax.config.compose import Composer
+from skilltax.config.validate import TARGET, instantiate, validated
+from skilltax.core import InputError
 from skilltax.harnesses.model_harness import calls_model
-from skilltax.records import InputError
 
 from helpers import ROOT, need, write_skill
 

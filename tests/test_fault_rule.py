@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.faults import IN_STREAM, classify, failure
+from skilltax.core.faults import IN_STREAM, classify, failure
 
 
 def error(message="", **keys):

@@ -17,10 +17,10 @@ import openpyxl
 import psutil
 import pytest
 
-from skilltax.records import File, Outcome, Step, Trace, limits
-from skilltax.running.containing import contained
+from skilltax.core import File, Outcome, Step, Trace, limits
+from skilltax.engine.output_limits import contained
+from skilltax.sandbox.monitored import Watched
 from skilltax.sandbox.none import NoSandbox
-from skilltax.sandbox.watched import Watched
 
 from helpers import ROOT, need, write_skill
 from projects import SKILLTAX, Ran

@@ -1,5 +1,5 @@
 # Drafts, measures and rewrites each skill, and drops one that never helps. See docs/build.md.
-_target_: skilltax.experiments.building.creators.measured.Measured
+_target_: skilltax.builder.creators.measured.Measured
 prompt: measured.md
 skill: null
 rounds: 3

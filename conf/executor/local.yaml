@@ -1,2 +1,2 @@
 # Threads in the driver's own process.
-_target_: skilltax.running.executors.LocalExecutor
+_target_: skilltax.engine.executors.LocalExecutor

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skilltax.harnesses import foresight
+from skilltax.harnesses import skill_losses
 from skilltax.harnesses.releases import CLAUDE_CODE
 from skilltax.plugin import (
     Arm,
@@ -131,14 +131,14 @@ class ClaudeCode(CliHarness):
     def foresee(self, skills: Sequence[Skill]) -> Iterator[Loss]:
         chars = 0
         for skill in skills:
-            if reason := foresight.misnamed(skill):
+            if reason := skill_losses.misnamed(skill):
                 yield Loss("drop", skill.folder, reason)
-            elif foresight.fields_seen(skill).get("paths"):
+            elif skill_losses.fields_seen(skill).get("paths"):
                 yield Loss("drop", skill.folder, "with `paths:`, it is not listed at the start")
-            elif reason := foresight.unseen(skill, "description"):
+            elif reason := skill_losses.unseen(skill, "description"):
                 yield Loss("cut", skill.folder, f"{reason}, and lists a first line instead")
             else:
-                yield from foresight.clipped(skill, _DESCRIPTION_CHARS)
+                yield from skill_losses.clipped(skill, _DESCRIPTION_CHARS)
                 chars += len(f"- {skill.folder}: {skill.description[:_DESCRIPTION_CHARS]}\n")
         for profile, budget in _LIST_CHARS.items():
             if chars > budget:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skilltax.harnesses import foresight
+from skilltax.harnesses import skill_losses
 from skilltax.harnesses.releases import CODEX
 from skilltax.plugin import (
     CliHarness,
@@ -123,7 +123,7 @@ class Codex(CliHarness):
             if reason := _dropped(skill):
                 yield Loss("drop", skill.folder, reason)
                 continue
-            yield from foresight.clipped(skill, _DESCRIPTION_CHARS)
+            yield from skill_losses.clipped(skill, _DESCRIPTION_CHARS)
             description = skill.description[:_DESCRIPTION_CHARS]
             size += len(f"- {skill.name}: {description} (file: r0/{skill.folder}/SKILL.md)\n")
         if size:
@@ -178,11 +178,11 @@ def _dropped(skill: Skill) -> str | None:
     data = skill.files[0].data
     if data.startswith(codecs.BOM_UTF8) or data.decode(errors="ignore").encode() != data:
         return "the file is not UTF-8 without a byte order mark"
-    if twice := foresight.repeated(skill) & {"name", "description"}:
+    if twice := skill_losses.repeated(skill) & {"name", "description"}:
         return f"the key {min(twice)} appears twice"
     if len(skill.name) > _NAME_CHARS:
         return f"the name is over {_NAME_CHARS} characters"
-    return foresight.misnamed(skill) or foresight.unseen(skill, "description")
+    return skill_losses.misnamed(skill) or skill_losses.unseen(skill, "description")
 
 
 def _toml_entries(table: Mapping[str, Any]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from skilltax.harnesses import foresight
+from skilltax.harnesses import skill_losses
 from skilltax.harnesses.programs import ripgrep
 from skilltax.harnesses.releases import OPENCODE
 from skilltax.plugin import (
@@ -124,10 +124,10 @@ class OpenCode(CliHarness):
 
 
 def _dropped(skill: Skill) -> str | None:
-    if twice := foresight.repeated(skill):
+    if twice := skill_losses.repeated(skill):
         return f"the key {min(twice)} appears twice"
     return (
-        foresight.misnamed(skill)
-        or foresight.unseen(skill, "name")
-        or foresight.unseen(skill, "description")
+        skill_losses.misnamed(skill)
+        or skill_losses.unseen(skill, "name")
+        or skill_losses.unseen(skill, "description")
     )

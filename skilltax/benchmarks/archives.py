@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from skilltax.benchmarks.hashes import sha256_of
-from skilltax.reading.text import quoted, size
-from skilltax.records import InputError
-from skilltax.records.limits import MB
-from skilltax.records.places import cache_folder
-from skilltax.sandbox.building import build_once
+from skilltax.core import InputError
+from skilltax.core.limits import MB
+from skilltax.core.places import cache_folder
+from skilltax.formats.text import quoted, size
+from skilltax.sandbox.build_cache import build_once
 
 UNPACKED_BYTES = 4096 * MB
 MEMBERS = 100_000

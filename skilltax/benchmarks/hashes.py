@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from skilltax.reading.text import quoted
-from skilltax.records import InputError, digest
-from skilltax.records.places import cache_folder
+from skilltax.core import InputError, digest
+from skilltax.core.places import cache_folder
+from skilltax.formats.text import quoted
 
 
 def sha256_of(path: Path) -> str:

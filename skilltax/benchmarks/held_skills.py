@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from skilltax.reading.text import decode
-from skilltax.records import InputError, Task, TaskSet, limits
+from skilltax.core import InputError, Task, TaskSet, limits
+from skilltax.formats.text import decode
 
 _DEEPEST = 5
 _SKIPPED = {".git", "node_modules", ".venv", "venv", "site-packages", "target"}

@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from skilltax.benchmarks.hashes import check_pin, check_spelling, hashes_of, sha256_of
 from skilltax.benchmarks.tolerance import read_tolerance
-from skilltax.reading.table import Table, read_table
-from skilltax.records import Folder, InputError, Rubric, Task, TaskSet, digest
-from skilltax.records.limits import TASK_FILE_BYTES
-from skilltax.records.places import expanded
+from skilltax.core import Folder, InputError, Rubric, Task, TaskSet, digest
+from skilltax.core.limits import TASK_FILE_BYTES
+from skilltax.core.places import expanded
+from skilltax.formats.table import Table, read_table
 
 _REQUIRED = ("uid", "question", "answer")
 _COLUMNS = (*_REQUIRED, "source_docs", "source_files", "difficulty")

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from skilltax.behaviour.phases import PHASES, PhaseRule
 from skilltax.benchmarks.evals import is_evals
 from skilltax.benchmarks.task_entries import KEYS, Placed
 from skilltax.benchmarks.task_file import TABLE_SUFFIXES, TaskFile, listed_entries
 from skilltax.benchmarks.task_rows import entries_of
 from skilltax.benchmarks.task_rubrics import WAYS
 from skilltax.benchmarks.task_values import Fields, known, text, texts, whole
-from skilltax.reading.documents import parse_json, parse_yaml
-from skilltax.reading.grids import normalise
-from skilltax.reading.table import read_table
-from skilltax.reading.text import read_text
-from skilltax.records import Aids, Grade, InputError, Outcome, Rubric, Task, TaskSet
-from skilltax.records.limits import TASK_FILE_BYTES
-from skilltax.records.places import expanded
-from skilltax.traces.phases import PHASES, PhaseRule
+from skilltax.core import Aids, Grade, InputError, Outcome, Rubric, Task, TaskSet
+from skilltax.core.limits import TASK_FILE_BYTES
+from skilltax.core.places import expanded
+from skilltax.formats.documents import parse_json, parse_yaml
+from skilltax.formats.grids import normalise
+from skilltax.formats.table import read_table
+from skilltax.formats.text import read_text
 
 UNGRADED = "ungraded"
 _EXPECTED = ("expected", "expected_behaviour", "expected_behavior")

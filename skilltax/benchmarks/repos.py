@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from skilltax.reading.text import quoted
-from skilltax.records import InputError
-from skilltax.records.content import under
-from skilltax.records.places import expanded
+from skilltax.core import InputError
+from skilltax.core.content import under
+from skilltax.core.places import expanded
+from skilltax.formats.text import quoted
 from skilltax.skills.git_command import run_git
 
 _URL = re.compile(r"[a-z][a-z0-9+]*://|\w[\w.-]*@[\w.-]+:", re.IGNORECASE)

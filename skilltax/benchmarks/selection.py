@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from skilltax.benchmarks.held_skills import without_skills
-from skilltax.records import Benchmark, InputError, Task, TaskSet, digest, suggest
+from skilltax.core import Benchmark, InputError, Task, TaskSet, digest, suggest
 
 _QUIET_SEC = 2.0
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skilltax.benchmarks.repos import Commit, export, without_copies
+from skilltax.core import File, Folder, InputError, Task, digest
+from skilltax.core.places import cache_folder
+from skilltax.formats.text import quoted
 from skilltax.graders.check import shell
-from skilltax.reading.text import quoted
-from skilltax.records import File, Folder, InputError, Task, digest
-from skilltax.records.places import cache_folder
 from skilltax.sandbox import online, python
-from skilltax.sandbox.building import build_once
+from skilltax.sandbox.build_cache import build_once
 from skilltax.sandbox.fingerprints import folder_digest
 
 TIMEOUT_SEC = 1800

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from skilltax.records import Rubric, Task, TaskSet, limits
+from skilltax.core import Rubric, Task, TaskSet, limits
 
 
 @dataclass(frozen=True)

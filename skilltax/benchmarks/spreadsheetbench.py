@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 from skilltax.benchmarks import archives
 from skilltax.benchmarks.hashes import check_pin, check_spelling, hashes_of, remembered
 from skilltax.benchmarks.spreadsheetbench_files import Dataset, Entry, find_index, read_dataset
-from skilltax.graders.workbook.grader import WorkbookGrader, task_fault
-from skilltax.graders.workbook.rubric import workbook_rubric
-from skilltax.reading.text import read_bytes
-from skilltax.records import File, InputError, Task, TaskSet, digest
-from skilltax.records.limits import TASK_INPUT_BYTES
-from skilltax.records.places import expanded
+from skilltax.core import File, InputError, Task, TaskSet, digest
+from skilltax.core.limits import TASK_INPUT_BYTES
+from skilltax.core.places import expanded
+from skilltax.formats.text import read_bytes
+from skilltax.graders.workbook import WorkbookGrader, task_fault
+from skilltax.workbook.rubric import workbook_rubric
 
 REPO = "KAKA22/SpreadsheetBench"
 REVISION = "ab0b742b0fc95b946f212d80ac7771b5531272e4"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skilltax.reading.grids import normalise
-from skilltax.reading.table import json_records
-from skilltax.reading.text import quoted, read_text
-from skilltax.records import InputError
-from skilltax.records.content import under
-from skilltax.records.limits import TASK_FILE_BYTES
+from skilltax.core import InputError
+from skilltax.core.content import under
+from skilltax.core.limits import TASK_FILE_BYTES
+from skilltax.formats.grids import normalise
+from skilltax.formats.table import json_records
+from skilltax.formats.text import quoted, read_text
 
 INDEX = "dataset.json"
 

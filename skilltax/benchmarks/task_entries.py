@@ -14,8 +14,8 @@ from skilltax.benchmarks.task_inputs import Inputs
 from skilltax.benchmarks.task_rubrics import DETAILS, WAYS, output_path, read_rubric, with_defaults
 from skilltax.benchmarks.task_scripts import script_named
 from skilltax.benchmarks.task_values import Fields, known, required, separated, text, texts, whole
-from skilltax.reading.text import quoted
-from skilltax.records import InputError, Rubric, Task
+from skilltax.core import InputError, Rubric, Task
+from skilltax.formats.text import quoted
 
 KEYS = ("id", "prompt", "files", "tags", "repo", "commit", "setup", *WAYS, *DETAILS)
 

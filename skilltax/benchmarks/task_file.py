@@ -14,13 +14,13 @@ from skilltax.benchmarks.task_rubrics import WAYS
 from skilltax.benchmarks.task_values import Fields, known, required, text, texts
 from skilltax.benchmarks.task_workbooks import workbook_fault
 from skilltax.benchmarks.tolerance import read_tolerance
-from skilltax.reading.documents import Entry, parse_json, parse_yaml
-from skilltax.reading.number import has_decimal_comma
-from skilltax.reading.table import read_table
-from skilltax.reading.text import quoted, read_text
-from skilltax.records import InputError, Task, TaskSet
-from skilltax.records.limits import TASK_FILE_BYTES, TASKS
-from skilltax.records.places import expanded
+from skilltax.core import InputError, Task, TaskSet
+from skilltax.core.limits import TASK_FILE_BYTES, TASKS
+from skilltax.core.places import expanded
+from skilltax.formats.documents import Entry, parse_json, parse_yaml
+from skilltax.formats.number import has_decimal_comma
+from skilltax.formats.table import read_table
+from skilltax.formats.text import quoted, read_text
 
 _TOP_KEYS = ("tasks", "name", "notes", "tag_notes", "defaults")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", *JSON_LINES)

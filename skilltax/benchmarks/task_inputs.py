@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from skilltax.benchmarks.task_values import separated
-from skilltax.reading.text import quoted, read_bytes, size
-from skilltax.records import File, InputError
-from skilltax.records.limits import NESTING_DEPTH, TASK_INPUT_BYTES
+from skilltax.core import File, InputError
+from skilltax.core.limits import NESTING_DEPTH, TASK_INPUT_BYTES
+from skilltax.formats.text import quoted, read_bytes, size
 
 _CLUTTER = frozenset({".git", ".DS_Store", "Thumbs.db", "__pycache__"})
 

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from skilltax.benchmarks.task_entries import Placed
-from skilltax.reading.grids import LINE, normalise
-from skilltax.reading.table import Table, json_records
-from skilltax.reading.text import read_text
-from skilltax.records.limits import TASK_FILE_BYTES
+from skilltax.core.limits import TASK_FILE_BYTES
+from skilltax.formats.grids import LINE, normalise
+from skilltax.formats.table import Table, json_records
+from skilltax.formats.text import read_text
 
 JSON_LINES = (".jsonl", ".ndjson")
 

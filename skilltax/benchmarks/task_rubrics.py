@@ -7,13 +7,13 @@ from skilltax.benchmarks.task_inputs import Inputs, workspace_path
 from skilltax.benchmarks.task_scripts import read_check
 from skilltax.benchmarks.task_values import Fields, required, text, texts, whole
 from skilltax.benchmarks.tolerance import read_tolerance
+from skilltax.core import File, InputError, Rubric
+from skilltax.formats.documents import parse_json
+from skilltax.formats.number import parse_expected
+from skilltax.formats.text import quoted
 from skilltax.graders.check import check_rubric
 from skilltax.graders.judge import judge_rubric
-from skilltax.graders.workbook.rubric import workbook_rubric
-from skilltax.reading.documents import parse_json
-from skilltax.reading.number import parse_expected
-from skilltax.reading.text import quoted
-from skilltax.records import File, InputError, Rubric
+from skilltax.workbook.rubric import workbook_rubric
 
 WAYS = {
     "answer": ("tolerance",),

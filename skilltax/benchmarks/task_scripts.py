@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from skilltax.benchmarks.task_inputs import Inputs
+from skilltax.core import File, InputError
+from skilltax.formats.text import quoted
 from skilltax.graders.check import Check
-from skilltax.reading.text import quoted
-from skilltax.records import File, InputError
 
 _RUNNERS = {".py": "python", ".js": "node", ".mjs": "node", ".rb": "ruby", ".pl": "perl"}
 _FIRST_WORD = re.compile(r"""("[^"]+"|'[^']+'|\S+)(.*)""", re.DOTALL)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from skilltax.reading.documents import parse_json, parse_yaml
-from skilltax.reading.grids import normalise
-from skilltax.reading.text import quoted
-from skilltax.records import InputError, suggest
+from skilltax.core import InputError, suggest
+from skilltax.formats.documents import parse_json, parse_yaml
+from skilltax.formats.grids import normalise
+from skilltax.formats.text import quoted
 
 Fields = Mapping[str, Any]
 

@@ -2,14 +2,14 @@
 
 import io
 
-from skilltax.records import Task
+from skilltax.core import Task
 
 
 def workbook_fault(task: Task) -> str | None:
     """Each workbook among the inputs is tried as the output. So is an empty one, if none is."""
     if task.rubric.grader != "workbook" or not (position := task.rubric.spec.get("position")):
         return None
-    from skilltax.graders.workbook.grader import WorkbookGrader, task_fault
+    from skilltax.graders.workbook import WorkbookGrader, task_fault
 
     books = [file.data for file in task.files if file.path.lower().endswith((".xlsx", ".xlsm"))]
     precise = bool(task.rubric.spec.get("precise"))

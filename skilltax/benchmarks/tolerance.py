@@ -4,8 +4,8 @@ import math
 import re
 from decimal import Decimal
 
-from skilltax.reading.text import quoted
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.formats.text import quoted
 
 _WRITTEN = re.compile(r"(\d{0,9}[.,]?\d{1,30}(?:[eE]-\d{1,2})?)\s*(%?)")
 _FIX = "Give a share of the answer from 0 to under 1, such as"

@@ -12,9 +12,9 @@ import click
 from skilltax import __version__
 from skilltax.cli.output import BAD_INPUT, PIPE_CLOSED, STOPPED
 from skilltax.cli.verbs.group import JOBS, Verbs
-from skilltax.records.errors import InputError, Stopped
-from skilltax.records.events import say, send_events_to
-from skilltax.report.progress_display import ProgressDisplay
+from skilltax.core.errors import InputError, Stopped
+from skilltax.core.events import say, send_events_to
+from skilltax.views.progress_display import ProgressDisplay
 
 
 @click.group(

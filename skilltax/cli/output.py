@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from skilltax.records.errors import InputError, Stopped
+from skilltax.core.errors import InputError, Stopped
 
 if TYPE_CHECKING:  # help must start without it
-    from skilltax.cli.actions.result import Result
+    from skilltax.api.result import Result
 
 R = TypeVar("R", bound="Result")
 
@@ -34,7 +34,7 @@ def parse_name_map(pairs: Sequence[str], flag: str = "--column") -> dict[str, st
 
 
 def _print(result: "Result", as_json: bool, markdown: bool) -> None:
-    from skilltax.report import blocks
+    from skilltax.views import blocks
 
     if as_json:
         print(result.to_json())

@@ -6,11 +6,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
-from skilltax.records import Skill
-from skilltax.records.wording import count
-from skilltax.traces.alignment import Alignment, align
-from skilltax.traces.patterns import PATTERNS, Found, Goal, Pattern, Run, detect
-from skilltax.traces.patterns.conduct import completed
+from skilltax.behaviour.alignment import Alignment, align
+from skilltax.behaviour.patterns import PATTERNS, Found, Goal, Pattern, Run, detect
+from skilltax.behaviour.patterns.conduct import completed
+from skilltax.core import Skill
+from skilltax.core.wording import count
 
 Verdict = Literal["keep", "refine", "retire", "inconclusive", "deferred"]
 

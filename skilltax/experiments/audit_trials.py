@@ -7,18 +7,18 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
+from skilltax.behaviour.patterns import Goal, Run
 from skilltax.benchmarks.probes import Hints
+from skilltax.core import InputError, Skill, Task, digest
+from skilltax.core.wording import count
+from skilltax.engine.session import RunnableComparison, Session
+from skilltax.engine.trials import Trial
 from skilltax.experiments.audit import FEWEST_PROBES, HOW_TO_PROBE, Audit, Reading, reading
-from skilltax.records import InputError, Skill, Task, digest
-from skilltax.records.wording import count
-from skilltax.running.session import RunnableComparison, Session
-from skilltax.running.trials import Trial
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.durable import replacing
 from skilltax.study.manifest import Asked
 from skilltax.study.schema import SWEEP
 from skilltax.study.store import Study
-from skilltax.traces.patterns import Goal, Run
 
 AUDITS, STREAM = "audits", "audit"
 _USABLE = ["graded", "limit"]

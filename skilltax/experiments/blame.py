@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from skilltax.core import Arm
+from skilltax.engine.procedures import Procedure, TrialResult
+from skilltax.engine.session import RunnableComparison, Session
 from skilltax.experiments.changes import Changes
 from skilltax.experiments.confirm import FIRST_PAIRS, MOST_PAIRS, passes_in, trials_of
-from skilltax.records import Arm
-from skilltax.running.procedures import Procedure, TrialResult
-from skilltax.running.session import RunnableComparison, Session
 from skilltax.stats.fisher import one_sided_p
 from skilltax.study.findings import Cause, Channel, Finding
 

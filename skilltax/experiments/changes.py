@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from skilltax.records import Arm, Library, Skill
+from skilltax.core import Arm, Library, Skill
 from skilltax.skills.exposures import expose
 from skilltax.skills.frontmatter import replace_body
 

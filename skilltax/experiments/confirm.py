@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from skilltax.running.procedures import Procedure, TrialResult, together
-from skilltax.running.session import RunnableComparison, Session
-from skilltax.running.trials import Trial
+from skilltax.engine.procedures import Procedure, TrialResult, together
+from skilltax.engine.session import RunnableComparison, Session
+from skilltax.engine.trials import Trial
 from skilltax.stats.fisher import Passes, one_sided_p
 from skilltax.stats.multiplicity import adjust
 from skilltax.stats.pairs import complete, pair_tasks
 from skilltax.study.findings import Direction, Finding
-from skilltax.study.remarks import content_of
 from skilltax.study.store import Study
+from skilltax.study.task_annotations import content_of
 
 STREAM = "confirm"
 FIRST_PAIRS, MOST_PAIRS = 3, 8

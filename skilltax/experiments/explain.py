@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import polars as pl
 
+from skilltax.behaviour.mechanisms.echoes import listed_descriptions
+from skilltax.behaviour.mechanisms.labels import Mechanism, Quote, Stage
+from skilltax.behaviour.mechanisms.reading import Setting, mechanism_of, stage_of
+from skilltax.behaviour.mechanisms.runs import Run, excerpt
+from skilltax.core import Skill
 from skilltax.experiments.libraries import lineages, stored_skills
-from skilltax.records import Skill
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.explanations import Explanation
 from skilltax.study.findings import read_findings
 from skilltax.study.manifest import Asked
-from skilltax.study.remarks import content_of
 from skilltax.study.store import Study
-from skilltax.traces.mechanisms.echoes import listed_descriptions
-from skilltax.traces.mechanisms.labels import Mechanism, Quote, Stage
-from skilltax.traces.mechanisms.reading import Setting, mechanism_of, stage_of
-from skilltax.traces.mechanisms.runs import Run, excerpt
+from skilltax.study.task_annotations import content_of
 
 _MOST_RUNS = 5
 """How many of an arm's runs of one task are read."""

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import combinations, product
 
-from skilltax.records import Skill
+from skilltax.behaviour.mechanisms.echoes import stems
+from skilltax.core import Skill
 from skilltax.study.artifacts import load_skills
 from skilltax.study.store import Study
-from skilltax.traces.mechanisms.echoes import stems
 
 _EXPOSURE = re.compile(r"[:+].*")
 _VERSION = re.compile(

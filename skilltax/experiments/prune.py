@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from skilltax.core.events import say
+from skilltax.core.wording import count
+from skilltax.engine.session import RunnableComparison, Session
 from skilltax.experiments.changes import Changes
-from skilltax.records.events import say
-from skilltax.records.wording import count
-from skilltax.running.session import RunnableComparison, Session
 from skilltax.stats.lift import Lift, measure
 from skilltax.stats.pairs import pair_tasks
 from skilltax.study.findings import Finding

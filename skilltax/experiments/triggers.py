@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from scipy.special import betaincinv
 
 from skilltax.benchmarks.evals.triggers import skill_names
+from skilltax.core import Arm, Task, TaskSet
+from skilltax.engine.trials import Stack, Trial
 from skilltax.experiments.ungraded import UNGRADED
-from skilltax.records import Arm, Task, TaskSet
-from skilltax.running.trials import Stack, Trial
 from skilltax.study.current import PENDING
 from skilltax.study.store import Study
 

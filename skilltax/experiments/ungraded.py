@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from skilltax.records import Aids, Grade, Outcome, Rubric, Task, TaskSet
-from skilltax.running.grading import Grading
-from skilltax.running.runner import Rules
+from skilltax.core import Aids, Grade, Outcome, Rubric, Task, TaskSet
+from skilltax.engine.grading import Grading
+from skilltax.engine.runner import Rules
 
 UNGRADED = Rubric("ungraded")
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import ClassVar
 
+from skilltax.core import Aids, Grade, Outcome, Task
+from skilltax.formats.number import parse_expected, parse_number
+from skilltax.formats.text import quoted
 from skilltax.graders.replies.extraction import settled
 from skilltax.graders.replies.figures import Figure
 from skilltax.graders.replies.presentation import shown, typeset, unboxed
 from skilltax.graders.replies.reader import read_number, read_text
 from skilltax.graders.replies.sentences import bare, tagged
 from skilltax.graders.replies.statement import SCALES, Amount
-from skilltax.reading.number import parse_expected, parse_number
-from skilltax.reading.text import quoted
-from skilltax.records import Aids, Grade, Outcome, Task
 
 _SLACK_CHARS = 2000
 _SIGNS = "%$€£¥"

@@ -7,10 +7,10 @@ from typing import Literal
 
 import regex
 
+from skilltax.core import Aids, Grade, InputError, Outcome, Rubric, Task, ToolCall
+from skilltax.formats.text import decode, quoted
 from skilltax.graders.check import CheckGrader
 from skilltax.graders.linked_files import with_linked_files
-from skilltax.reading.text import decode, quoted
-from skilltax.records import Aids, Grade, InputError, Outcome, Rubric, Task, ToolCall
 from skilltax.traces.bodies import READ_TOOL, WRITE_TOOL, scripts
 
 _SEARCH_SEC = 5

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from skilltax.records import File, Outcome, Task, limits
+from skilltax.core import File, Outcome, Task, limits
 from skilltax.sandbox.workspace import read_file
 
 _TOOLS = re.compile(r"(^|/)(\.git|\.?venv|\.tox|node_modules|[^/]+\.egg-info)/")

@@ -8,21 +8,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
 
+from skilltax.core import Aids, Exit, File, Grade, InputError, Outcome, Rubric, Task, limits
+from skilltax.core.wording import first_few
+from skilltax.formats.text import quoted
 from skilltax.graders.changes import unified_diff
 from skilltax.graders.check_faults import imports_work, why_it_could_not_run
-from skilltax.reading.text import quoted
-from skilltax.records import (
-    Aids,
-    Exit,
-    File,
-    Grade,
-    InputError,
-    Outcome,
-    Rubric,
-    Task,
-    limits,
-)
-from skilltax.records.wording import first_few
 
 REPLY_FILE = "response.txt"
 _VARIABLE_BYTES = 100 * limits.KB

@@ -8,10 +8,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from skilltax.faults import TEMPORARY_FAILURE
+from skilltax.core import File, Outcome, Task, limits
+from skilltax.core.faults import TEMPORARY_FAILURE
+from skilltax.formats.text import quoted
 from skilltax.graders.check_needs import PACKAGES, Needs, needs_of
-from skilltax.reading.text import quoted
-from skilltax.records import File, Outcome, Task, limits
 
 _NO_MODULE = re.compile(r"(?m)(?:ModuleNotFoundError|python[\d.]*): No module named '?(\w+)'?$")
 _NO_PROGRAM = re.compile(r"(?m)^.{0,200}?\d: (\w[\w.+-]{0,60}): (?:command )?not found$")

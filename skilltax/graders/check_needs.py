@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from skilltax.records import File, limits
+from skilltax.core import File, limits
 
 _NAMED_ALIKE = """
 aiohttp anthropic black click coverage duckdb fastapi flake8 flask h5py httpx hypothesis jinja2

@@ -9,13 +9,13 @@ from string import Template
 
 from pydantic import BaseModel, StrictBool
 
+from skilltax.core import Aids, File, Grade, InputError, Outcome, Rubric, Task, ToolCall, digest
+from skilltax.core.places import shipped
+from skilltax.formats.replies import marked_in
+from skilltax.formats.text import decode, quoted
 from skilltax.graders.assertions import AssertionsGrader
 from skilltax.graders.check import CheckGrader
 from skilltax.graders.linked_files import with_linked_files
-from skilltax.reading.replies import marked_in
-from skilltax.reading.text import decode, quoted
-from skilltax.records import Aids, File, Grade, InputError, Outcome, Rubric, Task, ToolCall, digest
-from skilltax.records.places import shipped
 from skilltax.traces.bodies import SKILL_TOOL, WRITE_TOOL, scripts
 
 _AS_EXPECTED = "The work agrees in substance with the expected output."

@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import replace
 
-from skilltax.records import File, Outcome, Task
+from skilltax.core import File, Outcome, Task
 
 _MOST_HOPS = 8
 

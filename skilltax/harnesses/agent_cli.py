@@ -11,20 +11,31 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
-from skilltax import faults
-from skilltax.harnesses.foresight import Loss
+from skilltax.core import (
+    Arm,
+    Box,
+    Exit,
+    File,
+    InputError,
+    Job,
+    Outcome,
+    Pin,
+    Sandbox,
+    Skill,
+    faults,
+)
+from skilltax.core.merging import merged
+from skilltax.core.places import expanded
+from skilltax.core.wire import Api, Upstream
 from skilltax.harnesses.installing import install_arm
 from skilltax.harnesses.model_harness import ModelHarness
 from skilltax.harnesses.outcomes import exit_detail
 from skilltax.harnesses.programs import AgentProgram, Located, locate
+from skilltax.harnesses.skill_losses import Loss
 from skilltax.proxy import login
 from skilltax.proxy.client import ModelClient
 from skilltax.proxy.login import Vendor
 from skilltax.proxy.server import proxying
-from skilltax.records import Arm, Box, Exit, File, InputError, Job, Outcome, Pin, Sandbox, Skill
-from skilltax.records.merging import merged
-from skilltax.records.places import expanded
-from skilltax.records.wire import Api, Upstream
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
-from skilltax import faults
-from skilltax.harnesses.installing import install_arm
-from skilltax.harnesses.model_harness import ModelHarness, Seconds
-from skilltax.harnesses.npm import Release
-from skilltax.harnesses.programs import AgentProgram, locate
-from skilltax.proxy.client import ModelClient
-from skilltax.proxy.server import proxying
-from skilltax.records import (
+from skilltax.core import (
     Arm,
     Box,
     Exit,
@@ -31,10 +24,17 @@ from skilltax.records import (
     Sandbox,
     Trace,
     digest,
+    faults,
     limits,
 )
-from skilltax.records.content import Parcel
-from skilltax.records.wire import Api, ModelRequest
+from skilltax.core.content import Parcel
+from skilltax.core.wire import Api, ModelRequest
+from skilltax.harnesses.installing import install_arm
+from skilltax.harnesses.model_harness import ModelHarness, Seconds
+from skilltax.harnesses.npm import Release
+from skilltax.harnesses.programs import AgentProgram, locate
+from skilltax.proxy.client import ModelClient
+from skilltax.proxy.server import proxying
 from skilltax.sandbox.environment import blank, inheritable, is_setting, redact, secrets_in
 from skilltax.sandbox.program import Program, resolve, unlisted_modules
 from skilltax.traces.atif import from_atif

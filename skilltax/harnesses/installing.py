@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from skilltax.records import File, Job, Skill
-from skilltax.records.protocols import Box
+from skilltax.core import File, Job, Skill
+from skilltax.core.protocols import Box
 from skilltax.skills import mentions
 from skilltax.skills.frontmatter import edit_body
 from skilltax.skills.layout import Tree, moved, trees_of

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from skilltax.core import Job, Skill
+from skilltax.core.wire import ModelRequest
+from skilltax.core.wording import first_few
 from skilltax.harnesses.installing import unchanged_parts
-from skilltax.records import Job, Skill
-from skilltax.records.wire import ModelRequest
-from skilltax.records.wording import first_few
 from skilltax.traces.bodies import SKILL_TOOL
 
 _NAMED = 100

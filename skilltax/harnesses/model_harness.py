@@ -15,15 +15,15 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from skilltax.core import Arm, InputError, Job, Outcome, Pin, Purse, Sandbox, Skill, digest
+from skilltax.core.prices import Price
+from skilltax.core.wire import Api, ModelRequest, Upstream
 from skilltax.harnesses import integrity
 from skilltax.harnesses.outcomes import add_traffic, resolve_status
 from skilltax.proxy import login
 from skilltax.proxy.client import Inspect, ModelClient
 from skilltax.proxy.login import Vendor
 from skilltax.proxy.pricing import Pricing
-from skilltax.records import Arm, InputError, Job, Outcome, Pin, Purse, Sandbox, Skill, digest
-from skilltax.records.prices import Price
-from skilltax.records.wire import Api, ModelRequest, Upstream
 
 Seconds = Annotated[float, Field(gt=0)]
 

@@ -7,9 +7,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilltax.records import InputError
-from skilltax.records.places import cache_folder
-from skilltax.sandbox.building import build_once, last_words
+from skilltax.core import InputError
+from skilltax.core.places import cache_folder
+from skilltax.sandbox.build_cache import build_once, last_words
 
 _MACHINES = {"x86_64": "x64", "aarch64": "arm64"}
 

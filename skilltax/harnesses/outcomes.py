@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from skilltax import faults
+from skilltax.core import Exit, Job, Outcome, Step, Trace, faults
 from skilltax.proxy.client import ModelClient, Traffic
-from skilltax.records import Exit, Job, Outcome, Step, Trace
 from skilltax.traces.bodies import bodies_read
 
 _DETAIL_BYTES = 1000

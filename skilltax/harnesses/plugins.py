@@ -10,9 +10,9 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Self
 
-from skilltax.records import InputError, limits
-from skilltax.records.content import Parcel
-from skilltax.records.places import shipped
+from skilltax.core import InputError, limits
+from skilltax.core.content import Parcel
+from skilltax.core.places import shipped
 
 ENTRY_POINT_GROUP = "skilltax.harnesses"
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from skilltax.core import Box, File, InputError, digest
+from skilltax.core.places import cache_folder
 from skilltax.harnesses.npm import Release
-from skilltax.records import Box, File, InputError, digest
-from skilltax.records.places import cache_folder
 from skilltax.sandbox import process
 from skilltax.sandbox.box import scratch
-from skilltax.sandbox.building import build_once
+from skilltax.sandbox.build_cache import build_once
 from skilltax.sandbox.program import Program, Word, resolve
 
 _INTERPRETERS = {".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from skilltax.records import Arm, Job, Outcome, Pin, Sandbox, Trace, Usage
+from skilltax.core import Arm, Job, Outcome, Pin, Sandbox, Trace, Usage
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 

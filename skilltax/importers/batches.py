@@ -11,18 +11,18 @@ from typing import Any
 
 import polars as pl
 
+from skilltax.core import Grade, InputError, digest
+from skilltax.core.imported import SIMULATED_MODEL, ImportedTrial
+from skilltax.core.wording import first_few
+from skilltax.formats.text import quoted
 from skilltax.importers.arranging import DEFAULT
 from skilltax.importers.identity import ID, ExportedTrial, key_of
 from skilltax.importers.table import read_for_study
 from skilltax.importers.tools import tools_of
-from skilltax.reading.text import quoted
-from skilltax.records import Grade, InputError, digest
-from skilltax.records.imported import SIMULATED_MODEL, ImportedTrial
-from skilltax.records.wording import first_few
 from skilltax.study.artifacts import save_outcome, trace_path
 from skilltax.study.manifest import Setup, Source
 from skilltax.study.schema import REPLY_CHARS, TRIALS
-from skilltax.traces.loose import count
+from skilltax.traces.json_values import count
 
 PART_CHARS = 20
 """A table's row is keyed by a digest this long of all its arm's rows, and by its place in them.

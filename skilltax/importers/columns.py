@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from skilltax.core import InputError, suggest
+from skilltax.core.imported import STAND_IN
+from skilltax.formats import values
+from skilltax.formats.grids import normalise
+from skilltax.formats.table import Table
 from skilltax.importers.identity import ID
-from skilltax.reading import values
-from skilltax.reading.grids import normalise
-from skilltax.reading.table import Table
-from skilltax.records import InputError, suggest
-from skilltax.records.imported import STAND_IN
 
 ALIASES = {
     "stack": (),

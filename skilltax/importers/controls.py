@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from skilltax.reading.text import quoted
-from skilltax.records import InputError, suggest
-from skilltax.records.results import CONTROL_NAME
-from skilltax.records.wording import first_few
+from skilltax.core import InputError, suggest
+from skilltax.core.results import CONTROL_NAME
+from skilltax.core.wording import first_few
+from skilltax.formats.text import quoted
 
 _LISTED = 20
 

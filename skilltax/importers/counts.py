@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from skilltax.core import NO_SKILLS
+from skilltax.core.limits import SWEEP_TRIALS
+from skilltax.core.results import RESULT_SCHEMA, Results
 from skilltax.importers.columns import Columns
-from skilltax.records import NO_SKILLS
-from skilltax.records.limits import SWEEP_TRIALS
-from skilltax.records.results import RESULT_SCHEMA, Results
 
 _COUNTS = ("tasks", "control_passes", "gains", "regressions")
 _CELL = ("stack", "benchmark")

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from skilltax.importers import doubts
-from skilltax.records import digest
+from skilltax.core import digest
+from skilltax.importers import import_warnings
 from skilltax.study.current import IMPORTED
 from skilltax.study.manifest import (
     ArmEntry,
@@ -52,23 +52,23 @@ def describe(earlier: Manifest, rows: pl.DataFrame, imports: Imports, control: s
 def _comparisons(rows: pl.DataFrame, imports: Imports, control: str) -> Iterator[Asked]:
     graded = rows.filter(status="graded").select(pl.coalesce("score", "passed").count()).item()
     cells = rows.partition_by("stack", "benchmark", as_dict=True)
-    partly_simulated = doubts.about_simulated(rows)
+    partly_simulated = import_warnings.about_simulated(rows)
     for (stack, benchmark), cell in cells.items():
-        where = doubts.place(stack, benchmark, len(cells))
+        where = import_warnings.place(stack, benchmark, len(cells))
         arms = {part["arm"][0]: part for part in cell.partition_by("arm")}
         notes = {
             arm: [
                 *([] if graded else [_UNGRADED]),
                 *partly_simulated.get(stack, ()),
                 *(line for s in imports.sources if arm in s.arms for line in s.warnings),
-                *doubts.about_arm(part, arm + where, imports.setups),
+                *import_warnings.about_arm(part, arm + where, imports.setups),
             ]
             for arm, part in arms.items()
         }
         for arm, part in arms.items():
             if control in arms and arm != control:
                 pair, seeds = (control, arm), pl.concat([arms[control]["seed"], part["seed"]])
-                paired = doubts.about_pair(arms[control], part, where, imports.setups)
+                paired = import_warnings.about_pair(arms[control], part, where, imports.setups)
                 warnings = [*notes[control], *notes[arm], *paired]
             elif control not in arms or len(arms) == 1:
                 pair, seeds = (arm, None), part["seed"]

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
+from skilltax.core import InputError, Trace, Usage
+from skilltax.core.imported import SIMULATED_NOTE, STAND_IN
 from skilltax.importers.columns import FORMULA
 from skilltax.importers.identity import ID, ids_of
-from skilltax.records import InputError, Trace, Usage
-from skilltax.records.imported import SIMULATED_NOTE, STAND_IN
 from skilltax.study.artifacts import trace_path
 from skilltax.study.current import PENDING
 from skilltax.study.durable import replacing

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
+from skilltax.core import InputError
+from skilltax.formats.text import quoted
 from skilltax.importers.batches import whole_numbers
 from skilltax.importers.table import read_for_study
-from skilltax.reading.text import quoted
-from skilltax.records import InputError
 
 _RESULT = ("passed", "score", "simulated")
 

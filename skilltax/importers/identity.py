@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from skilltax.core.imported import ImportedTrial
 from skilltax.importers.arranging import CELL
-from skilltax.records.imported import ImportedTrial
 
 ID = "skilltax_id"
 """The column of a table, and the key in the other formats."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from skilltax.core import InputError, digest
 from skilltax.importers import arranging
 from skilltax.importers.batches import PART_CHARS, ROWS, Batch, Wanted, runs_batch, table_batch
 from skilltax.importers.controls import named_control, usual_control
 from skilltax.importers.describing import arm_digest, describe
 from skilltax.importers.formats import read_runs
 from skilltax.importers.grades import Grades
-from skilltax.records import InputError, digest
 from skilltax.study.current import IMPORTED
 from skilltax.study.manifest import Imports, Setup, Source
 from skilltax.study.schema import GRADES, SWEEP, TRIALS

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
+from skilltax.core import InputError
+from skilltax.core.results import RESULT_SCHEMA, Results
+from skilltax.core.wording import first_few
+from skilltax.formats.grids import normalise
+from skilltax.formats.table import Table, read_table
+from skilltax.formats.text import quoted
 from skilltax.importers.columns import Columns, expected_headers
 from skilltax.importers.counts import expand_counts
 from skilltax.importers.identity import ID, ID_PATTERN
 from skilltax.importers.tallies import is_tally, untally
 from skilltax.importers.wide import ARM_HEADERS, lengthen, split_mapping, with_arm
-from skilltax.reading.grids import normalise
-from skilltax.reading.table import Table, read_table
-from skilltax.reading.text import quoted
-from skilltax.records import InputError
-from skilltax.records.results import RESULT_SCHEMA, Results
-from skilltax.records.wording import first_few
 
 _CELL = ("stack", "benchmark", "task", "arm")
 _TWINS = 5

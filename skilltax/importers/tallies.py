@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from skilltax.core.limits import SWEEP_TRIALS
 from skilltax.importers.columns import Columns
-from skilltax.records.limits import SWEEP_TRIALS
 
 _VALUE = "#value"
 _NAMES = ("stack", "model", "harness", "benchmark", "task", "arm")

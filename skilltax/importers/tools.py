@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from skilltax.records import Outcome
-from skilltax.records.wording import first_few
+from skilltax.core import Outcome
+from skilltax.core.wording import first_few
 from skilltax.traces.events import embedded, events
-from skilltax.traces.loose import Json, mapping, mappings, string
+from skilltax.traces.json_values import Json, mapping, mappings, string
 
 _OFFERED, _DENIED = "tools_offered", "tools_denied"
 _TELLING = re.compile(rb'"(?:tools|permission_denials|sandbox_policy)"')

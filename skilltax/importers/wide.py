@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from skilltax.core import InputError, suggest
+from skilltax.core.results import CONTROL_NAME
+from skilltax.formats import values
+from skilltax.formats.grids import normalise
+from skilltax.formats.table import Table
 from skilltax.importers.columns import ALIASES, Columns
-from skilltax.reading import values
-from skilltax.reading.grids import normalise
-from skilltax.reading.table import Table
-from skilltax.records import InputError, suggest
-from skilltax.records.results import CONTROL_NAME
 
 ARM_HEADERS = {"none", "control", "baseline", "with_skill", "without_skill", "no_skill"}
 """They help to tell a wide table's header from its title."""

@@ -12,13 +12,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from skilltax import faults
-from skilltax.faults import Fault
+from skilltax.core import Outcome, Purse, Search, Trace, Usage, faults, limits
+from skilltax.core.faults import Fault
+from skilltax.core.wire import Api, ModelRequest, Upstream
 from skilltax.proxy.pricing import Pricing
 from skilltax.proxy.provider import Attempt, Call, Provider, Reply
 from skilltax.proxy.run_control import RunControl
-from skilltax.records import Outcome, Purse, Search, Trace, Usage, limits
-from skilltax.records.wire import Api, ModelRequest, Upstream
 from skilltax.traces.meter import Meter
 from skilltax.traces.replies import ModelReply
 from skilltax.traces.wire import hosted_web_tools, read_request

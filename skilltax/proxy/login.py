@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlsplit
 
-from skilltax.records import InputError
-from skilltax.records.wire import Api, Upstream
+from skilltax.core import InputError
+from skilltax.core.wire import Api, Upstream
 from skilltax.sandbox.environment import REDACTED, is_secret
 
 _VARIABLE = re.compile(r"\$([A-Z_][A-Z0-9_]*)\b")

@@ -6,7 +6,7 @@ from typing import Any
 from skilltax import __version__
 from skilltax.proxy.provider import Reply
 from skilltax.search.tool import DESCRIPTION, NAME, PARAMETERS, SearchTool
-from skilltax.traces.loose import mapping
+from skilltax.traces.json_values import mapping
 
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _TOOL = {

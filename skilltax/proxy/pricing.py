@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from skilltax.records.prices import Price
+from skilltax.core.prices import Price
 from skilltax.traces.meter import Meter
 
 if TYPE_CHECKING:  # its table takes a fifth of a second to import

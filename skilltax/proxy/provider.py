@@ -12,11 +12,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from skilltax.faults import IN_STREAM, Fault, classify
+from skilltax.core import limits
+from skilltax.core.faults import IN_STREAM, Fault, classify
+from skilltax.core.wire import Api, Upstream
 from skilltax.proxy.login import is_loopback
 from skilltax.proxy.run_control import RunControl
-from skilltax.records import limits
-from skilltax.records.wire import Api, Upstream
 from skilltax.traces.meter import Meter
 from skilltax.traces.replies import ModelReply, read_reply
 

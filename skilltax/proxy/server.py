@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
+from skilltax.core import Box, Exit, SearchBackend
+from skilltax.core.wire import Api, ModelRequest
 from skilltax.proxy.client import ROUTES, ModelClient
 from skilltax.proxy.mcp import SearchServer
 from skilltax.proxy.provider import Reply
 from skilltax.proxy.serving import BadRequest, Exchange, serving
-from skilltax.records import Box, Exit, SearchBackend
-from skilltax.records.wire import Api, ModelRequest
 from skilltax.sandbox.box import scratch
 from skilltax.search.tool import SearchTool
 from skilltax.traces.wire import read_request

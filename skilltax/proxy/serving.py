@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
+from skilltax.core import limits
+from skilltax.core.wire import Api
 from skilltax.proxy.provider import Reply
-from skilltax.records import limits
-from skilltax.records.wire import Api
 
 REQUEST_BYTES = 64 * limits.MB
 QUIET_SEC = 20.0

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from skilltax.records import Exit, File, InputError, limits
-from skilltax.records.content import Layout, under, write_files
-from skilltax.records.protocols import Reins
+from skilltax.core import Exit, File, InputError, limits
+from skilltax.core.content import Layout, under, write_files
+from skilltax.core.protocols import Reins
 from skilltax.sandbox import layout, process, watchdog
 from skilltax.sandbox.disk import DiskReins, TempFull, is_full
 from skilltax.sandbox.workspace import Workspace, not_stored, read_file

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import certifi
 
-from skilltax.records import Box, File, Folder, InputError, limits
-from skilltax.records.places import expanded
+from skilltax.core import Box, File, Folder, InputError, limits
+from skilltax.core.places import expanded
 from skilltax.sandbox import python
 from skilltax.sandbox.box import DISK_MB, PROCESSES, HostBox, check_caps, scratch
 from skilltax.sandbox.watchdog import MARK

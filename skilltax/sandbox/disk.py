@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from skilltax.records import Stopped, limits
-from skilltax.records.protocols import Reins
+from skilltax.core import Stopped, limits
+from skilltax.core.protocols import Reins
 
 _LEAST_FREE = 1 * limits.MB
 _BLOCK = 512

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from skilltax.records import digest, limits
+from skilltax.core import digest, limits
 
 _NOISE = re.compile(
     r"__pycache__|\.(git|cache|npm|\w+_cache)|_logs|.*\.(pyc|log)|.*\.dist-info|pyvenv\.cfg"

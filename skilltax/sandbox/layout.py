@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from skilltax.records.content import Layout, under
+from skilltax.core.content import Layout, under
 from skilltax.sandbox.workspace import Workspace
 
 _PROGRAMS = ("/usr/", "/bin/", "/sbin/", "/lib/", "/run/python/")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilltax.records import Box, File, Folder
+from skilltax.core import Box, File, Folder
 from skilltax.sandbox import python
 from skilltax.sandbox.box import DISK_MB, PROCESSES, HostBox, check_caps, scratch
 from skilltax.sandbox.workspace import Workspace

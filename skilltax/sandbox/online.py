@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from skilltax.records import Box, File, Folder, InputError
+from skilltax.core import Box, File, Folder, InputError
 from skilltax.sandbox import python
 from skilltax.sandbox.box import HostBox, scratch
 from skilltax.sandbox.bubblewrap import Bubblewrap, WrappedBox

@@ -21,8 +21,8 @@ from typing import Literal
 
 import psutil
 
-from skilltax.records import Exit, limits
-from skilltax.records.protocols import Reins
+from skilltax.core import Exit, limits
+from skilltax.core.protocols import Reins
 from skilltax.sandbox import watchdog
 
 _TICK_SEC = 0.1

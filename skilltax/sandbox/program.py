@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from skilltax.records import Box, InputError, digest, limits, suggest
-from skilltax.records.content import Parcel
-from skilltax.records.places import expanded
+from skilltax.core import Box, InputError, digest, limits, suggest
+from skilltax.core.content import Parcel
+from skilltax.core.places import expanded
 from skilltax.sandbox.fingerprints import packages_digest
 
 _INTERPRETER = re.compile(

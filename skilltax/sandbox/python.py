@@ -14,9 +14,9 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from skilltax.records import Box, InputError, digest
-from skilltax.records.places import cache_folder
-from skilltax.sandbox.building import build_once, last_words
+from skilltax.core import Box, InputError, digest
+from skilltax.core.places import cache_folder
+from skilltax.sandbox.build_cache import build_once, last_words
 
 SITE = f"lib/python{sysconfig.get_python_version()}/site-packages"
 _BUNDLED = ("openpyxl", "et_xmlfile")

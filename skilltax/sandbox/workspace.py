@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from skilltax.records import File, Folder, limits
-from skilltax.records.content import Layout, under, write_files
-from skilltax.records.wording import first_few
+from skilltax.core import File, Folder, limits
+from skilltax.core.content import Layout, under, write_files
+from skilltax.core.wording import first_few
 from skilltax.sandbox import watchdog
 
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})

@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from skilltax.reading.text import decode, read_bytes, size
-from skilltax.records import InputError, digest, limits
-from skilltax.records.content import Parcel
+from skilltax.core import InputError, digest, limits
+from skilltax.core.content import Parcel
+from skilltax.formats.text import decode, read_bytes, size
 from skilltax.search.results import EXCERPT_CHARS, Result, as_text, check_count
 
 FOLDER_BYTES = 1024 * limits.MB

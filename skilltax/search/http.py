@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import httpx
 
-from skilltax.records import InputError, digest, limits
+from skilltax.core import InputError, digest, limits
 from skilltax.search.results import Result, as_text, check_count
 
 RETRY_SEC = (1.0, 2.0, 4.0)

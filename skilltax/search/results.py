@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 
 EXCERPT_CHARS = 2000
 _LABEL_CHARS = 300

@@ -1,6 +1,6 @@
 """The search tool as an agent meets it, whichever harness offers it."""
 
-from skilltax.records import Search, SearchBackend
+from skilltax.core import Search, SearchBackend
 
 NAME = "search"
 DESCRIPTION = "Search for information. Returns the best results, each with an excerpt."

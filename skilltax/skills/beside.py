@@ -6,8 +6,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from skilltax.reading.text import read_text
-from skilltax.records import InputError, limits
+from skilltax.core import InputError, limits
+from skilltax.formats.text import read_text
 from skilltax.skills.git import changed_since
 from skilltax.skills.library import library_folder
 from skilltax.skills.walk import real

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from skilltax.records import Skill
+from skilltax.core import Skill
 
 OVERLAPPING = 0.5
 """From this `shared` on, two descriptions probably compete for the same tasks."""

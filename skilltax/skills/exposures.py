@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import assert_never
 
-from skilltax.records import Arm, Exposure, Library, Skill
+from skilltax.core import Arm, Exposure, Library, Skill
 from skilltax.skills.frontmatter import replace_body
 from skilltax.skills.placebo import placebo
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from skilltax.reading.documents import YamlRefused, parse_yaml
-from skilltax.reading.text import decode
-from skilltax.records import File, InputError, Skill
+from skilltax.core import File, InputError, Skill
+from skilltax.formats.documents import YamlRefused, parse_yaml
+from skilltax.formats.text import decode
 
 DESCRIPTION_CHARS = 1024
 

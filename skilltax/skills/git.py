@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilltax.records import InputError, Library, limits, suggest
+from skilltax.core import InputError, Library, limits, suggest
 from skilltax.skills import withheld
 from skilltax.skills.git_command import GitError, git
 from skilltax.skills.library import library_folder, read_folder

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 
 _NO_HOOKS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false")
 _SETTINGS = ("core.sparseCheckout=false", "core.splitIndex=false")

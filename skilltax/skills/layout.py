@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from skilltax.records import Arm, File, Skill
+from skilltax.core import Arm, File, Skill
 
 
 class Tree:

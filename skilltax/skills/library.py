@@ -5,12 +5,12 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from skilltax.records import InputError, Library, Skill, suggest
-from skilltax.records.places import expanded
-from skilltax.records.wording import first_few
+from skilltax.core import InputError, Library, Skill, suggest
+from skilltax.core.places import expanded
+from skilltax.core.wording import first_few
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.skills.links import Links
-from skilltax.skills.nearby import libraries_beside
+from skilltax.skills.path_suggestions import libraries_beside
 from skilltax.skills.provenance import built_of
 from skilltax.skills.surroundings import Surroundings
 from skilltax.skills.walk import Walk

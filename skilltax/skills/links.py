@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from skilltax.reading.text import decode
-from skilltax.records import File, InputError
-from skilltax.records.arms import Linked
+from skilltax.core import File, InputError
+from skilltax.core.arms import Linked
+from skilltax.formats.text import decode
 from skilltax.skills import mentions, withheld
 from skilltax.skills.references import is_script, of_script
 from skilltax.skills.surroundings import Around

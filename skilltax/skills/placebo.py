@@ -8,7 +8,7 @@ from functools import cache
 from itertools import count, product
 from string import Formatter
 
-from skilltax.records import File, Skill, digest
+from skilltax.core import File, Skill, digest
 from skilltax.skills import placebo_text as text
 
 _SHORTEST_ENDING = 12

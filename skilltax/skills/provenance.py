@@ -8,9 +8,9 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from skilltax import __version__
-from skilltax.reading.text import read_text
-from skilltax.records import File, InputError, limits
-from skilltax.records.built import Built
+from skilltax.core import File, InputError, limits
+from skilltax.core.built import Built
+from skilltax.formats.text import read_text
 
 PROVENANCE = "provenance.json"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from skilltax.reading.documents import parse_yaml
-from skilltax.reading.text import quoted
-from skilltax.records import InputError, Skill
+from skilltax.core import InputError, Skill
+from skilltax.formats.documents import parse_yaml
+from skilltax.formats.text import quoted
 from skilltax.skills import frontmatter
 from skilltax.skills.frontmatter import Fault
 

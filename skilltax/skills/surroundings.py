@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.skills.git_command import GitError, git
 
 _MANIFESTS = (".claude-plugin", ".codex-plugin", ".cursor-plugin")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skilltax.records import File, InputError, Skill
+from skilltax.core import File, InputError, Skill
 from skilltax.skills import spec, withheld
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.skills.library import library_folder, read_library, root_of

@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from skilltax.reading.text import decode
-from skilltax.records import InputError, limits
+from skilltax.core import InputError, limits
+from skilltax.formats.text import decode
 from skilltax.skills import withheld
 from skilltax.skills.references import References, is_script, of_script, of_text
 

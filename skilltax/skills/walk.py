@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from skilltax.records import File, InputError, limits
+from skilltax.core import File, InputError, limits
 from skilltax.skills import withheld
 from skilltax.skills.grading import Grading, grading_of
 from skilltax.skills.references import is_script

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from skilltax.reading.documents import parse_json, parse_yaml
-from skilltax.reading.text import decode
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.formats.documents import parse_json, parse_yaml
+from skilltax.formats.text import decode
 
 EVAL_FILES = ("evals.json", "eval.yaml", "eval.yml")
 

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from skilltax.records import InputError, suggest
+from skilltax.core import InputError, suggest
 
 Correction = Literal["holm", "bonferroni", "bh", "none"]
 

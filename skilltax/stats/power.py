@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from scipy.special import gammaln, nctdtr, ndtr, ndtri, stdtrit, xlogy
 
-from skilltax.records import limits
+from skilltax.core import limits
 from skilltax.stats.lift import POWER
 from skilltax.stats.pairs import MIN_TASKS, Floats, complete, floats
 

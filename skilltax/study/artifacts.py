@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath
 
-from skilltax.records import Arm, File, InputError, Outcome, Skill, Trace
-from skilltax.records.arms import LINKED, Linked
-from skilltax.records.content import Layout, write_files
+from skilltax.core import Arm, File, InputError, Outcome, Skill, Trace
+from skilltax.core.arms import LINKED, Linked
+from skilltax.core.content import Layout, write_files
 from skilltax.skills.library import read_library
 from skilltax.study.durable import replacing, sync
 from skilltax.study.schema import REPLY_CHARS

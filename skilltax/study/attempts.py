@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from skilltax.records.prices import Price
+from skilltax.core.prices import Price
 from skilltax.study.current import PENDING, cost_by_stack
 from skilltax.study.schema import ATTEMPTS, GRADES, TRIALS
 from skilltax.study.store import Study, StudyWriter

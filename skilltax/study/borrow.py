@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.study.artifacts import files_are_gone, set_aside, trial_folder
 from skilltax.study.attempts import keep_attempts
 from skilltax.study.durable import sync_folder

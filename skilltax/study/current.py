@@ -6,7 +6,7 @@ from operator import xor
 
 import polars as pl
 
-from skilltax.records.prices import Price
+from skilltax.core.prices import Price
 from skilltax.study.manifest import Manifest
 from skilltax.study.schema import SWEEP
 

@@ -6,9 +6,9 @@ from typing import get_args
 
 from pydantic import TypeAdapter
 
+from skilltax.behaviour.mechanisms.labels import Mechanism, Quote
 from skilltax.study.manifest import Manifest
-from skilltax.study.remarks import Remark, read_remarks, write_remarks
-from skilltax.traces.mechanisms.labels import Mechanism, Quote
+from skilltax.study.task_annotations import Remark, read_remarks, write_remarks
 
 EXPLANATIONS = "explanations.json"
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from skilltax.study.manifest import Manifest
-from skilltax.study.remarks import Remark, read_remarks, write_remarks
+from skilltax.study.task_annotations import Remark, read_remarks, write_remarks
 
 FINDINGS = "findings.json"
 

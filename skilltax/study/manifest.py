@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from skilltax import __version__
-from skilltax.reading.text import read_bytes
-from skilltax.records import InputError
-from skilltax.records.limits import MANIFEST_BYTES
-from skilltax.records.prices import Price
+from skilltax.core import InputError
+from skilltax.core.limits import MANIFEST_BYTES
+from skilltax.core.prices import Price
+from skilltax.formats.text import read_bytes
 from skilltax.study.durable import replacing
 
 FORMAT = 2

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from skilltax.records import Outcome, Status
+from skilltax.core import Outcome, Status
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.current import PENDING
 from skilltax.study.store import Study

@@ -11,8 +11,8 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock, Timeout
 
-from skilltax.records import InputError, Stopped, limits, suggest
-from skilltax.records.places import expanded
+from skilltax.core import InputError, Stopped, limits, suggest
+from skilltax.core.places import expanded
 from skilltax.study.current import GRADE, NEEDED, current_trials
 from skilltax.study.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from skilltax.study.schema import ATTEMPTS, BORROWED, GRADES, TRIALS
@@ -22,9 +22,6 @@ _LOCK = ".lock"
 _OUTPUTS = Path("outputs")
 JOURNAL_BYTES = 64 * limits.MB
 _GRADED = ("passed", "score", "raw", "artifact")
-
-
-
 
 
 def study_path(study: str) -> Path:

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from skilltax.reading.storable import storable
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.formats.storable import storable
 from skilltax.study.durable import replacing, sync_folder
 
 Row = Mapping[str, Any]

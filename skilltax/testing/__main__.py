@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.testing.conformance import check_stack
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from skilltax.records.wire import ModelRequest
+from skilltax.core.wire import ModelRequest
 
 TOOL_SEARCH = "tool_search"
 """Finds a tool that Codex holds back. `Call` uses it unasked, so it does not count as a turn."""

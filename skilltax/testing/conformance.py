@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.testing import scenario
 from skilltax.testing.actions import results, turn
 from skilltax.testing.replies import usage_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from http.client import responses as phrases
 from typing import Any
 
-from skilltax.records import Usage
-from skilltax.records.wire import Api, ModelRequest
+from skilltax.core import Usage
+from skilltax.core.wire import Api, ModelRequest
 from skilltax.testing.actions import Fail
 from skilltax.testing.tools import Use
 

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from skilltax.records.wire import ModelRequest
+from skilltax.core.wire import ModelRequest
 from skilltax.testing.actions import Action, Fail, LoadSkill, Say, Shell, turn
 from skilltax.testing.tools import use_of
 

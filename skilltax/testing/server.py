@@ -9,11 +9,11 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
 
-from skilltax.records.wire import ModelRequest
+from skilltax.core.wire import ModelRequest
 from skilltax.testing.actions import Action, Call, Drop, Fail, Hang, LoadSkill, Say, Script, Shell
 from skilltax.testing.replies import Reply, failure, reply
 from skilltax.testing.tools import use_of
-from skilltax.traces.loose import parsed
+from skilltax.traces.json_values import parsed
 from skilltax.traces.wire import api_of, read_request
 
 _POLL_SEC = 0.02

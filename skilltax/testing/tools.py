@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from skilltax.records.wire import ModelRequest
+from skilltax.core.wire import ModelRequest
 from skilltax.testing.actions import TOOL_SEARCH, Call, LoadSkill, Shell
-from skilltax.traces.loose import mapping
+from skilltax.traces.json_values import mapping
 from skilltax.traces.wire import Tool, offered_tools
 
 _SHELLS = ("bash", "exec_command", "shell_command", "shell", "execute_command", "terminal")

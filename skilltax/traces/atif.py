@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, WrapValidator
 
-from skilltax.records import InputError, Search, Step, ToolCall, Trace, Usage
+from skilltax.core import InputError, Search, Step, ToolCall, Trace, Usage
 from skilltax.traces import events
 from skilltax.traces.bodies import bodies_read
 from skilltax.traces.searches import searches

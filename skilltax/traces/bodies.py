@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from skilltax.records import Skill, Step, ToolCall
+from skilltax.core import Skill, Step, ToolCall
 from skilltax.traces.events import embedded
-from skilltax.traces.loose import string
+from skilltax.traces.json_values import string
 from skilltax.traces.shell import Printed, Shell
 from skilltax.traces.skill_text import Fingerprints, has_body, shown
 

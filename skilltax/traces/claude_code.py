@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from skilltax.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure, limit
-from skilltax.records import Outcome, Usage
+from skilltax.core import Outcome, Usage
+from skilltax.core.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure, limit
 from skilltax.traces.events import Event, amount, content_text, events, plus, summed
+from skilltax.traces.json_values import count, mapping, mappings, string
 from skilltax.traces.log import Draft, Log
-from skilltax.traces.loose import count, mapping, mappings, string
 
 _STOPS = {
     "end_turn": FINISHED,

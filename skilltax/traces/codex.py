@@ -4,11 +4,11 @@ import json
 import re
 from dataclasses import astuple
 
-from skilltax.faults import CUT_SHORT, FINISHED, failure
-from skilltax.records import Outcome, Usage
+from skilltax.core import Outcome, Usage
+from skilltax.core.faults import CUT_SHORT, FINISHED, failure
 from skilltax.traces.events import Event, content_text, embedded, events
+from skilltax.traces.json_values import count, mapping, mappings, string
 from skilltax.traces.log import Draft, Log
-from skilltax.traces.loose import count, mapping, mappings, string
 
 _STREAM = ("thread.started", "turn.started", "turn.completed", "turn.failed", "item.completed")
 _ROLLOUT = ("session_meta", "response_item", "event_msg", "turn_context")

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from skilltax.faults import CUT_SHORT
-from skilltax.reading.text import decode, read_bytes
-from skilltax.records import InputError, Outcome, Status, limits
+from skilltax.core import InputError, Outcome, Status, limits
+from skilltax.core.faults import CUT_SHORT
+from skilltax.formats.text import decode, read_bytes
 from skilltax.traces import claude_code, codex, opencode
 from skilltax.traces.atif import from_atif
 from skilltax.traces.events import Event, events
-from skilltax.traces.loose import mapping, string
+from skilltax.traces.json_values import mapping, string
 
 _READERS = {"claude-code": claude_code, "codex": codex, "opencode": opencode}
 _TRANSCRIPT, _TRACE = "transcript.txt", "trace.json"

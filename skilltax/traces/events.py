@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from skilltax.reading.storable import storable
-from skilltax.records import Usage
-from skilltax.traces.loose import Json, count, mapping, mappings, string
+from skilltax.core import Usage
+from skilltax.formats.storable import storable
+from skilltax.traces.json_values import Json, count, mapping, mappings, string
 
 Event = Json
 _N = TypeVar("_N", int, float)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from skilltax.faults import CUT_SHORT
-from skilltax.records import Outcome, Step, ToolCall, Trace, Usage
+from skilltax.core import Outcome, Step, ToolCall, Trace, Usage
+from skilltax.core.faults import CUT_SHORT
 from skilltax.traces.bodies import bodies_read
 from skilltax.traces.searches import searches
 

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from skilltax.records import Usage
-from skilltax.records.wire import Api
+from skilltax.core import Usage
+from skilltax.core.wire import Api
 from skilltax.traces.events import amount
-from skilltax.traces.loose import Json, count, mapping, mappings, parsed, string
+from skilltax.traces.json_values import Json, count, mapping, mappings, parsed, string
 
 _BOM = b"\xef\xbb\xbf"
 _FAILED_FINISHES = {"error": {}, "insufficient_system_resource": {"code": "overloaded"}}

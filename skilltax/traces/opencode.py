@@ -1,10 +1,10 @@
 """The output of `opencode run --format json`, and of `opencode export`."""
 
-from skilltax.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure
-from skilltax.records import Outcome, Usage
+from skilltax.core import Outcome, Usage
+from skilltax.core.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure
 from skilltax.traces.events import Event, amount, events, plus, summed
+from skilltax.traces.json_values import count, mapping, mappings, string
 from skilltax.traces.log import Draft, Log
-from skilltax.traces.loose import count, mapping, mappings, string
 
 
 def read(text: str) -> Outcome:

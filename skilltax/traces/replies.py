@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from skilltax.records import Step
-from skilltax.records.wire import Api
-from skilltax.traces.loose import Json, count, mapping, mappings, parsed, string
+from skilltax.core import Step
+from skilltax.core.wire import Api
+from skilltax.traces.json_values import Json, count, mapping, mappings, parsed, string
 from skilltax.traces.wire import read_request
 
 Stop = Literal["done", "length", "refusal"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from skilltax.records import Search, Step
+from skilltax.core import Search, Step
 
 _SEARCH_TOOL = re.compile(r"web_?search|(?:^|[_.])search$", re.IGNORECASE)
 _LOCAL_SEARCH = re.compile(r"(?:tool|file|code|codebase|grep|semantic)_search$", re.IGNORECASE)

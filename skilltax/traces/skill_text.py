@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from skilltax.records import Skill
+from skilltax.core import Skill
 
 _LINE_NUMBER = re.compile(r"^[ \t]*\d+(?:\t|\u2192|[:|] ?|[ \t]*$)", re.MULTILINE)
 _FIELD = re.compile(r"(name|description|license|compatibility|metadata|allowed-tools):(.*)")

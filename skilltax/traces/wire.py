@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from skilltax.records import Step, ToolCall
-from skilltax.records.wire import Api, ModelRequest
-from skilltax.traces.loose import Json, mapping, mappings, parsed, string
+from skilltax.core import Step, ToolCall
+from skilltax.core.wire import Api, ModelRequest
+from skilltax.traces.json_values import Json, mapping, mappings, parsed, string
 
 _PATHS: dict[str, Api] = {
     "/messages": "messages",

@@ -10,7 +10,7 @@ from skilltax.benchmarks.officeqa import OfficeQa
 from skilltax.benchmarks.probes import ProbeBank
 from skilltax.benchmarks.repos import find_commit
 from skilltax.benchmarks.spreadsheetbench import SpreadsheetBench
-from skilltax.records import InputError
+from skilltax.core import InputError
 
 from helpers import write_skill
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skilltax.benchmarks.evals import find_evals, is_evals, load_evals
+from skilltax.core import InputError, Outcome
+from skilltax.formats.documents import parse_yaml
 from skilltax.graders.check import CheckGrader
-from skilltax.reading.documents import parse_yaml
-from skilltax.records import InputError, Outcome
 from skilltax.sandbox.none import NoSandbox
 from skilltax.skills.library import read_library
 

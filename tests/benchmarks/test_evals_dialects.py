@@ -3,13 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from skilltax.api.left_out import by_reason, left_out_of
 from skilltax.benchmarks.evals import find_evals, load_evals
 from skilltax.benchmarks.evals.triggers import TriggerCases
 from skilltax.benchmarks.setup import prepared
-from skilltax.cli.actions.left_out import by_reason, left_out_of
+from skilltax.core import File, Outcome, Step, ToolCall, Trace
 from skilltax.graders.assertions import AssertionsGrader
 from skilltax.graders.judge import JudgeGrader
-from skilltax.records import File, Outcome, Step, ToolCall, Trace
 from skilltax.sandbox.none import NoSandbox
 
 from helpers import write_skill

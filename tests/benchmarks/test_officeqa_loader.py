@@ -5,7 +5,7 @@ import pytest
 
 from skilltax.benchmarks import hashes
 from skilltax.benchmarks.officeqa import OfficeQa
-from skilltax.records import InputError
+from skilltax.core import InputError
 
 QUESTIONS = (
     "uid,question,answer,source_docs,source_files,difficulty\r\n"

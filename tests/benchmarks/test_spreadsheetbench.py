@@ -16,8 +16,8 @@ from spreadsheets import three_cases, write_dataset, write_workbook
 
 from skilltax.benchmarks import archives, spreadsheetbench
 from skilltax.benchmarks.spreadsheetbench import REPO, REVISION, SpreadsheetBench
-from skilltax.graders.workbook.workers import Capped
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.workbook.workers import Capped
 
 from helpers import shared
 
@@ -161,7 +161,7 @@ def test_a_check_that_hit_a_cap_is_made_again(data, monkeypatch):
     benchmark = SpreadsheetBench(str(data))
     task = benchmark.load().tasks[0]
     with monkeypatch.context() as patch:
-        patch.setattr("skilltax.graders.workbook.grader.Golden", capped)
+        patch.setattr("skilltax.graders.workbook.Golden", capped)
         assert "ran out of time" in benchmark.vet(task)
     assert benchmark.vet(task) is task
 

@@ -2,7 +2,7 @@ import pytest
 
 from skilltax.benchmarks.probes import ProbeBank
 from skilltax.benchmarks.task_file import TaskFile
-from skilltax.records import InputError, Rubric
+from skilltax.core import InputError, Rubric
 
 
 def load(folder, text, name="tasks.yaml", **options):

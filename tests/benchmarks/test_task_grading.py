@@ -9,10 +9,10 @@ import openpyxl
 import pytest
 
 from skilltax.benchmarks.task_file import TaskFile
+from skilltax.core import File, InputError, Outcome, Rubric
+from skilltax.core.content import write_files
 from skilltax.graders.check import CheckGrader
-from skilltax.graders.workbook.grader import WorkbookGrader
-from skilltax.records import File, InputError, Outcome, Rubric
-from skilltax.records.content import write_files
+from skilltax.graders.workbook import WorkbookGrader
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 

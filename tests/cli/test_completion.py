@@ -12,12 +12,12 @@ import yaml
 
 from skilltax.benchmarks.selection import Selection
 from skilltax.cli.completion.keys import CHOICES, COMMON_KEYS
-from skilltax.cli.config import parts
-from skilltax.cli.config import sweep as config
-from skilltax.cli.config.validate import target_class
 from skilltax.cli.main import execute
+from skilltax.config import parts
+from skilltax.config import sweep as config
+from skilltax.config.validate import target_class
+from skilltax.core.places import shipped
 from skilltax.harnesses.agent_cli import CliHarness
-from skilltax.records.places import shipped
 from skilltax.study.store import MANIFEST
 
 from helpers import need

@@ -1,6 +1,6 @@
 import json
 
-from skilltax.records import Step, ToolCall, Trace
+from skilltax.core import Step, ToolCall, Trace
 from skilltax.study.pairs import pair_of
 from skilltax.study.store import Study
 from skilltax.traces.atif import to_atif

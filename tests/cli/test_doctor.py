@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from skilltax.cli.actions.doctor import doctor
+from skilltax.api.doctor import doctor
+from skilltax.core import InputError
 from skilltax.harnesses.npm import this_platform
 from skilltax.harnesses.releases import CLAUDE_CODE
-from skilltax.records import InputError
 
 from helpers import need
 

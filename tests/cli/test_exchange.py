@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from skilltax.records import Step, ToolCall, Trace, Usage
+from skilltax.core import Step, ToolCall, Trace, Usage
 from skilltax.traces.atif import to_atif
 
 from helpers import shared

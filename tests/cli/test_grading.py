@@ -87,7 +87,7 @@ def test_unclear_outputs_are_refused(project):
     ("modules", "heavy"),
     [
         ("verbs.checking", {"polars", "openpyxl", "ray", "hydra"}),
-        ("actions.grade.answers, skilltax.cli.actions.grade.workbooks", {"ray", "hydra"}),
+        ("actions.grade.answers, skilltax.api.grade.workbooks", {"ray", "hydra"}),
     ],
 )
 def test_imports_stay_light(modules, heavy):

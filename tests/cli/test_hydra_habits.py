@@ -3,7 +3,9 @@ import pytest
 
 def test_a_search_path_adds_options_from_the_command_line_or_the_primary_config(project):
     (project.folder / "team/stack").mkdir(parents=True)
-    (project.folder / "team/stack/ours.yaml").write_text("defaults: [command, _self_]\nconcurrency: 7")
+    (project.folder / "team/stack/ours.yaml").write_text(
+        "defaults: [command, _self_]\nconcurrency: 7"
+    )
     shown = "stack=ours", "--cfg", "job", "-p", "stack.concurrency"
     assert project.run("hydra.searchpath=[file://team]", *shown).out == "7\n"
     (project.folder / "conf").mkdir()

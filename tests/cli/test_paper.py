@@ -7,9 +7,9 @@ import pytest
 from openpyxl import Workbook, load_workbook
 from plugins.agents import KEY, STACKS, installed, overrides
 
-from skilltax.cli.config.compose import Composer
-from skilltax.cli.config.sweep import sweep_of
-from skilltax.running.sweep import expand
+from skilltax.config.compose import Composer
+from skilltax.config.sweep import sweep_of
+from skilltax.engine.sweep import expand
 from skilltax.testing import Say, ScriptedServer, Shell, turn
 
 from helpers import need, shared

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from plugins.agents import CLAUDE_CODE, KEY, installed
 
+from skilltax.behaviour.patterns import PATTERNS, Goal, Quote, Run
 from skilltax.benchmarks.probes import ProbeBank
+from skilltax.core import InputError, Skill
 from skilltax.experiments.audit import Audit, Reading, reading
-from skilltax.records import InputError, Skill
 from skilltax.testing import LoadSkill, Say, ScriptedServer, Shell, turn
 from skilltax.traces.detect import read_transcript
-from skilltax.traces.patterns import PATTERNS, Goal, Quote, Run
 
 from helpers import need, shared, write_skill
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plugins.agents import CODEX, KEY, installed
 
-from skilltax.experiments.coding import read_reply
-from skilltax.experiments.coding_items import ROOM, _fitted, sample
-from skilltax.experiments.coding_sheet import read_sheet
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.experiments.recode import read_reply
+from skilltax.experiments.recode_items import ROOM, _fitted, sample
+from skilltax.experiments.recode_sheet import read_sheet
 from skilltax.study.explanations import MECHANISMS, read_explanations, write_explanations
 from skilltax.study.store import Study
 from skilltax.testing import LoadSkill, Say, ScriptedServer, turn

@@ -1,7 +1,7 @@
 import random
 
-from skilltax.experiments.building.excerpts import excerpt
-from skilltax.records import File, Outcome, Rubric, Step, Task, ToolCall, Trace
+from skilltax.builder.excerpts import excerpt
+from skilltax.core import File, Outcome, Rubric, Step, Task, ToolCall, Trace
 from skilltax.traces.detect import read_transcript
 
 from helpers import shared

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from skilltax.experiments.building.leaks import Leaks
+from skilltax.builder.leaks import Leaks
+from skilltax.core import Rubric, Task
 from skilltax.graders.check import Check, check_rubric
-from skilltax.records import Rubric, Task
 
 ANSWERS = {
     "three digits": "163 482 927 314 758 641 239 876",

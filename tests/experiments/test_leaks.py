@@ -6,12 +6,12 @@ import openpyxl
 import pytest
 
 from skilltax.benchmarks.task_file import TaskFile
-from skilltax.experiments.building.leaks import Leaks
+from skilltax.builder.leaks import Leaks
+from skilltax.core import File, InputError, Rubric, Task
+from skilltax.core.places import shipped
 from skilltax.graders.check import Check, check_rubric
 from skilltax.graders.judge import judge_rubric
-from skilltax.graders.workbook.rubric import workbook_rubric
-from skilltax.records import File, InputError, Rubric, Task
-from skilltax.records.places import shipped
+from skilltax.workbook.rubric import workbook_rubric
 
 from helpers import shared
 

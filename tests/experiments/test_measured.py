@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from skilltax.experiments.building.creators.measured import Measured
-from skilltax.experiments.building.records import Signal
-from skilltax.experiments.building.skills import skill_of
+from skilltax.builder.creators.measured import Measured
+from skilltax.builder.records import Signal
+from skilltax.builder.skills import skill_of
 
 
 @pytest.mark.parametrize(("bodies", "repeats"), [("aaa", [1, 1]), ("aba", [1]), ("abb", [2])])

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 from plugins.agents import KEY, overrides
 
-from skilltax.cli.config.compose import Composer
-from skilltax.cli.config.sweep import sweep_of
+from skilltax.config.compose import Composer
+from skilltax.config.sweep import sweep_of
 from skilltax.experiments.prune import Pooled, pooled
 from skilltax.testing import Say, ScriptedServer
 

@@ -4,9 +4,9 @@ from damage import examples, joined
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.core import Outcome, Rubric, Task
 from skilltax.graders.answer import AnswerGrader
 from skilltax.graders.officeqa.grader import grade_answer
-from skilltax.records import Outcome, Rubric, Task
 
 PIECES = [*"0159,.-()[]$%e/ ½²٣ſ\n*", "1984", "000", "may ", " million", " x 10^", "e999", "1/0"]
 PIECES += ["answer: ", " is ", "not ", "twenty-one", "fy", "9" * 400, "2,500"]

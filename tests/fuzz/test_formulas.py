@@ -7,10 +7,10 @@ from damage import examples, joined
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.graders.workbook.layer.scalars import Unsupported
-from skilltax.graders.workbook.layer.syntax import Call, Name, parse, typed_functions, walk
-from skilltax.graders.workbook.ranges import COLUMNS, ROWS, Area, cell_name, parse_position
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.workbook.formula_engine.scalars import Unsupported
+from skilltax.workbook.formula_engine.syntax import Call, Name, parse, typed_functions, walk
+from skilltax.workbook.ranges import COLUMNS, ROWS, Area, cell_name, parse_position
 
 names = joined([*"a1,;!' ", "A1"], 5).filter(lambda name: name and name.strip("'") == name)
 rows, columns = st.integers(1, ROWS), st.integers(1, COLUMNS)

@@ -5,7 +5,7 @@ import json
 from damage import as_json, corrupted, examples, joined, reshaped
 from hypothesis import given
 
-from skilltax.reading.replies import marked_in, objects_in
+from skilltax.formats.replies import marked_in, objects_in
 
 VERDICT = {"id": "mark", "verdicts": [{"n": 1, "met": True, "evidence": 'It says {"a": 1}.'}]}
 chatter = joined([*'{}[]":,\\\n ', '{"a"', '{"a": 1}', "```json\n"], 8)

@@ -6,7 +6,7 @@ from damage import corrupted, examples, joined
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import File, InputError
+from skilltax.core import File, InputError
 from skilltax.skills.frontmatter import parse_skill, replace_body
 
 SOUND = """---

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 from skilltax.benchmarks.task_entries import KEYS
 from skilltax.benchmarks.task_file import TaskFile
+from skilltax.core import InputError
+from skilltax.formats.table import read_table
 from skilltax.importers.table import read_results
-from skilltax.reading.table import read_table
-from skilltax.records import InputError
 
 TRIALS = [
     {"task": task, "arm": arm, "seed": 1, "passed": task == "a", "score": 0.5, "status": "ok"}

@@ -9,14 +9,14 @@ from damage import as_json, corrupted, examples, joined, odd_values, reshaped
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import InputError, Outcome, Skill, Step, ToolCall, Trace
-from skilltax.traces.alignment import align
+from skilltax.behaviour.alignment import align
+from skilltax.behaviour.patterns import Goal, Run, detect
+from skilltax.behaviour.phases import actions_of
+from skilltax.core import InputError, Outcome, Skill, Step, ToolCall, Trace
 from skilltax.traces.atif import from_atif, to_atif
 from skilltax.traces.bodies import bodies_read
 from skilltax.traces.detect import read_transcript
 from skilltax.traces.events import events
-from skilltax.traces.patterns import Goal, Run, detect
-from skilltax.traces.phases import actions_of
 
 RECORDINGS = sorted((Path(__file__).parents[1] / "traces" / "recordings").iterdir())
 SKILLS = (Skill("tea", "tea", "Use for tea.", "Steep green leaves for three minutes.\n", ()),)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from servers import raw_server, said
 
+from skilltax.core import Outcome, Rubric, Task
 from skilltax.graders.answer import AnswerGrader
-from skilltax.records import Outcome, Rubric, Task
 
 
 def grade(reply, answer, tolerance=None, question="p"):

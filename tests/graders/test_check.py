@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.core import File, Outcome, Rubric, Task
+from skilltax.core.content import write_files
 from skilltax.graders.changes import unified_diff
 from skilltax.graders.check import Check, CheckGrader, check_rubric
-from skilltax.records import File, Outcome, Rubric, Task
-from skilltax.records.content import write_files
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from skilltax.benchmarks.task_file import TaskFile
+from skilltax.core import File, Outcome
+from skilltax.core.content import write_files
 from skilltax.graders.check import CheckGrader
-from skilltax.graders.check_foresight import Foresight
-from skilltax.records import File, Outcome
-from skilltax.records.content import write_files
+from skilltax.graders.check_preflight import Foresight
 from skilltax.sandbox.none import NoSandbox
 
 BESIDE = {"helper.py": "", "expected.txt": "", "out.txt": "", "notes.md": "", "t.sh": "cat out.txt"}

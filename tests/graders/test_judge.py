@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skilltax.core import File, InputError, Outcome, Step, Task, ToolCall, Trace
 from skilltax.graders.check import Check, check_rubric
 from skilltax.graders.judge import JudgeGrader, judge_rubric
-from skilltax.records import File, InputError, Outcome, Step, Task, ToolCall, Trace
 from skilltax.sandbox.none import NoSandbox
 from skilltax.traces.detect import read_transcript
 

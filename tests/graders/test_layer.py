@@ -11,10 +11,10 @@ from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.table import Table
 
-from skilltax.graders.workbook.layer import calculate, missing_prefixes
-from skilltax.graders.workbook.layer.scalars import Unsupported
-from skilltax.graders.workbook.layer.syntax import parse
-from skilltax.graders.workbook.values import ErrorValue, Unknown
+from skilltax.workbook.formula_engine import calculate, missing_prefixes
+from skilltax.workbook.formula_engine.scalars import Unsupported
+from skilltax.workbook.formula_engine.syntax import parse
+from skilltax.workbook.values import ErrorValue, Unknown
 
 ROWS = [("Name", "Team", "Score"), ("Ann", "x", 30), ("Bo", "y", 10), ("Cy", "x", 20)]
 

@@ -8,8 +8,8 @@ import subprocess
 import openpyxl
 import pytest
 
-from skilltax.graders.workbook.layer import calculate, missing_prefixes
-from skilltax.graders.workbook.values import ErrorValue, Unknown
+from skilltax.workbook.formula_engine import calculate, missing_prefixes
+from skilltax.workbook.values import ErrorValue, Unknown
 
 from helpers import need
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.core import Outcome, Rubric, Task
 from skilltax.graders.officeqa.careful import careful
 from skilltax.graders.officeqa.grader import OfficeQaGrader, grade_answer
 from skilltax.graders.officeqa.official import official
-from skilltax.records import Outcome, Rubric, Task
 
 from helpers import shared
 

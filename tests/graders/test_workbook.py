@@ -11,10 +11,10 @@ from graders.test_workbook_oracle import storing, workbook
 from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.table import Table
 
-from skilltax.graders.workbook import limits
-from skilltax.graders.workbook.grader import WorkbookGrader, grade_files, task_fault
-from skilltax.graders.workbook.rubric import workbook_rubric
-from skilltax.records import File, InputError, Outcome, Task
+from skilltax.core import File, InputError, Outcome, Task
+from skilltax.graders.workbook import WorkbookGrader, grade_files, task_fault
+from skilltax.workbook import limits
+from skilltax.workbook.rubric import workbook_rubric
 
 from helpers import need
 
@@ -242,7 +242,7 @@ def test_settings_are_checked_and_versioned(monkeypatch, tmp_path):
     assert GRADER.version != WorkbookGrader(libreoffice=False, timeout_sec=5).version
     with pytest.raises(InputError, match="above 0"):
         WorkbookGrader(timeout_sec=0)
-    monkeypatch.setattr("skilltax.graders.workbook.libreoffice.program", lambda: None)
+    monkeypatch.setattr("skilltax.workbook.libreoffice.program", lambda: None)
     assert WorkbookGrader().version == GRADER.version
     with pytest.raises(InputError, match="needs LibreOffice"):
         WorkbookGrader(resave=True)
@@ -250,7 +250,7 @@ def test_settings_are_checked_and_versioned(monkeypatch, tmp_path):
 
 def test_importing_the_grader_loads_no_engine():
     heavy = "{'openpyxl', 'formulas', 'formualizer', 'ironcalc', 'numpy'} & set(sys.modules)"
-    code = f"import sys, skilltax.graders.workbook.grader; print({heavy})"
+    code = f"import sys, skilltax.graders.workbook; print({heavy})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

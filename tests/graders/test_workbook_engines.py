@@ -10,12 +10,12 @@ import pytest
 from graders.test_workbook_oracle import storing, workbook
 from openpyxl.worksheet.table import Table
 
-from skilltax.graders.workbook.extract import extract_golden
-from skilltax.graders.workbook.golden import Golden
-from skilltax.graders.workbook.panel import Panel
-from skilltax.graders.workbook.values import ErrorValue, Unknown
-from skilltax.graders.workbook.verdict import recalculate
-from skilltax.graders.workbook.workers import Capped, Caps, Failed
+from skilltax.workbook.extract import extract_golden
+from skilltax.workbook.golden import Golden
+from skilltax.workbook.panel import Panel
+from skilltax.workbook.values import ErrorValue, Unknown
+from skilltax.workbook.verdict import recalculate
+from skilltax.workbook.workers import Capped, Caps, Failed
 
 from helpers import need
 
@@ -100,7 +100,7 @@ def test_a_worker_past_a_cap_is_replaced(caps, code, message):
 def test_a_busy_worker_dies_with_its_parent():
     code = """
 import os
-from skilltax.graders.workbook.workers import Caps
+from skilltax.workbook.workers import Caps
 caps = Caps(60, 3072)
 print(caps.run(os.getpid), flush=True)
 caps.run(exec, f"import os; os.kill({os.getpid()}, 9); sum(range(10**10))")

@@ -4,7 +4,7 @@ import pytest
 from graders.test_workbook import DATA, GRADER, scores
 from graders.test_workbook_oracle import storing, workbook
 
-from skilltax.graders.workbook.grader import grade_files
+from skilltax.graders.workbook import grade_files
 
 
 def graded(formula, expected, **cells):

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
-from skilltax.graders.workbook.grader import WorkbookGrader, grade_files
-from skilltax.graders.workbook.ranges import COLUMNS, ROWS, Area, cell_name, parse_position
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.graders.workbook import WorkbookGrader, grade_files
+from skilltax.workbook.ranges import COLUMNS, ROWS, Area, cell_name, parse_position
 
 from helpers import shared
 

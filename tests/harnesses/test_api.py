@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from servers import raw_server, said
 
+from skilltax.core import Arm, File, Job
 from skilltax.harnesses.api import ApiHarness, tools
 from skilltax.proxy import provider
-from skilltax.records import Arm, File, Job
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.search.folder import FolderSearch
 from skilltax.skills.library import read_library

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.core import Arm, File, InputError, Job, Skill, Usage
 from skilltax.harnesses.command import CommandHarness
-from skilltax.records import Arm, File, InputError, Job, Skill, Usage
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 

@@ -3,10 +3,10 @@
 import pytest
 from servers import raw_server, said
 
+from skilltax.core import InputError
 from skilltax.harnesses.command import CommandHarness
 from skilltax.harnesses.npm import Release
 from skilltax.harnesses.programs import AgentProgram, locate
-from skilltax.records import InputError
 from skilltax.testing import check_stack
 
 from helpers import missing, need

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from skilltax.benchmarks.task_file import TaskFile
+from skilltax.core import Arm, InputError, Job
 from skilltax.graders.answer import AnswerGrader
 from skilltax.harnesses.local import LocalHarness
-from skilltax.records import Arm, InputError, Job
 from skilltax.skills.library import read_library
 
 from helpers import ROOT, missing, shared

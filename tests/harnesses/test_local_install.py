@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from skilltax.core import Arm, File, InputError, Job, Skill
 from skilltax.harnesses.local import LocalHarness, model, prompts
 from skilltax.harnesses.local.source import locate
-from skilltax.records import Arm, File, InputError, Job, Skill
 
 CONFIG = {
     "model_type": "llama",

@@ -6,10 +6,10 @@ import runpy
 import pytest
 from jsonschema import validate
 
+from skilltax.core import Arm, File, InputError, Job, Skill
+from skilltax.core.built import REPLY_SCHEMA
 from skilltax.harnesses.local import LocalHarness
 from skilltax.harnesses.local.shapes import SLUG
-from skilltax.records import Arm, File, InputError, Job, Skill
-from skilltax.records.built import REPLY_SCHEMA
 
 from helpers import ROOT, missing
 

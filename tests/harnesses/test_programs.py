@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from skilltax.core import InputError
 from skilltax.harnesses import programs
 from skilltax.harnesses.npm import Release, this_platform
 from skilltax.harnesses.programs import AgentProgram, install, locate, ripgrep
 from skilltax.harnesses.releases import CLAUDE_CODE, CODEX, OPENCODE
-from skilltax.records import InputError
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skilltax.core import InputError, Step, Trace, Usage
 from skilltax.importers.formats import inspect_samples, read_runs
 from skilltax.importers.formats.layout import Place, places
 from skilltax.importers.formats.names import plain_arm
-from skilltax.records import InputError, Step, Trace, Usage
 from skilltax.traces.atif import to_atif
 
 from helpers import ROOT, shared

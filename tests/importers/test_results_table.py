@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.core import InputError
+from skilltax.core.results import RESULT_SCHEMA
 from skilltax.importers.table import read_results
-from skilltax.records import InputError
-from skilltax.records.results import RESULT_SCHEMA
 
 from helpers import shared
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from skilltax.core import InputError
 from skilltax.importers.formats import read_runs
 from skilltax.importers.formats.layout import places
 from skilltax.importers.formats.skill_creator_grades import grade_of
-from skilltax.records import InputError
 
 
 def write(path, content):

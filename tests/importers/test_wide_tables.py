@@ -1,7 +1,7 @@
 import pytest
 
+from skilltax.core import InputError
 from skilltax.importers.table import read_results
-from skilltax.records import InputError
 
 from helpers import shared
 

@@ -8,8 +8,8 @@ from functools import cache
 
 import yaml
 
+from skilltax.core import InputError
 from skilltax.harnesses.programs import locate
-from skilltax.records import InputError
 
 from helpers import ROOT, missing
 

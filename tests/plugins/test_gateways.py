@@ -5,10 +5,10 @@ import json
 import pytest
 from plugins.agents import CLAUDE_CODE, CODEX, KEY, harness
 
-from skilltax.cli.config.compose import Composer
-from skilltax.cli.config.parts import with_judge
+from skilltax.config.compose import Composer
+from skilltax.config.parts import with_judge
+from skilltax.core import InputError
 from skilltax.harnesses.api import ApiHarness
-from skilltax.records import InputError
 
 GATEWAY = "https://gateway.example/llm"
 BEARER = {"authorization": f"Bearer {KEY}"}

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.core import Arm, Job, Skill, Step, Usage
+from skilltax.core.prices import Price
+from skilltax.core.wire import ModelRequest
 from skilltax.harnesses.integrity import Baseline, faults, losses
-from skilltax.records import Arm, Job, Skill, Step, Usage
-from skilltax.records.prices import Price
-from skilltax.records.wire import ModelRequest
 
 
 def skill(folder, description="Use for tides.", name=None):

@@ -7,7 +7,7 @@ import time
 import pytest
 from plugins.agents import CLAUDE_CODE, CODEX, KEY, STACKS, harness, installed
 
-from skilltax.records import Arm, InputError, Job
+from skilltax.core import Arm, InputError, Job
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.testing import Say, ScriptedServer, Shell
 from skilltax.testing.actions import turn

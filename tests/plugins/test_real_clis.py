@@ -24,7 +24,7 @@ from plugins.agents import (
     write_tasks,
 )
 
-from skilltax.records import Arm, InputError, Job
+from skilltax.core import Arm, InputError, Job
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.search.folder import FolderSearch
 from skilltax.skills.library import read_library

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from plugins.agents import harness
 
+from skilltax.core import Arm, Job
 from skilltax.harnesses.programs import find_ripgrep, locate
-from skilltax.records import Arm, Job
 from skilltax.sandbox.none import NoSandbox
 from skilltax.skills.library import read_library
 from skilltax.testing import Call, LoadSkill, Say, ScriptedServer, Shell

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from skilltax.core.prices import Price
 from skilltax.proxy.pricing import Pricing
-from skilltax.records.prices import Price
 from skilltax.traces.meter import Meter
 
 GATEWAY = "http://127.0.0.1:1/v1"

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
+from skilltax.core.wire import Upstream
 from skilltax.proxy import provider, serving
 from skilltax.proxy.client import ModelClient
 from skilltax.proxy.server import proxying
-from skilltax.records.wire import Upstream
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 from skilltax.testing import Fail, Hang, Say, ScriptedServer

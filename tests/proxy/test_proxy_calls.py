@@ -13,11 +13,11 @@ import httpx
 import pyarrow
 import pytest
 
+from skilltax.core import Search, Usage
+from skilltax.core.wire import Upstream
 from skilltax.proxy import provider, serving
 from skilltax.proxy.client import ModelClient
 from skilltax.proxy.server import proxying
-from skilltax.records import Search, Usage
-from skilltax.records.wire import Upstream
 from skilltax.sandbox.none import NoSandbox
 from skilltax.search.folder import FolderSearch
 from skilltax.testing import Drop, Fail, Hang, Say, ScriptedServer

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.reading.table import read_table
-from skilltax.reading.values import numbers
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.formats.table import read_table
+from skilltax.formats.values import numbers
 
 EXPECTED = {"task_id", "score"}
 

@@ -6,9 +6,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.reading.documents import parse_json, parse_jsonl, parse_yaml
-from skilltax.reading.text import decode, read_text
-from skilltax.records import InputError
+from skilltax.core import InputError
+from skilltax.formats.documents import parse_json, parse_jsonl, parse_yaml
+from skilltax.formats.text import decode, read_text
 
 DOCUMENTS = st.recursive(
     st.none() | st.text(),

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from skilltax.cli.actions import sweep as sweep_verb
-from skilltax.cli.config.sweep import sweep_of
-from skilltax.records import Arm
-from skilltax.records.built import Built, marks_of
-from skilltax.report.paper import figures
-from skilltax.running.arms import Contrast
+from skilltax.analysis.paper import figures
+from skilltax.api import sweep as sweep_verb
+from skilltax.config.sweep import sweep_of
+from skilltax.core import Arm
+from skilltax.core.built import Built, marks_of
+from skilltax.engine.arms import Contrast
 from skilltax.skills.exposures import expose
 from skilltax.skills.library import read_library
 from skilltax.study.store import Study

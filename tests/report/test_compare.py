@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilltax.report.compare.shift import change_in_lift
+from skilltax.analysis.compare.shift import change_in_lift
 
 from helpers import shared, write_skill
 

@@ -9,8 +9,8 @@ from functools import reduce
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from skilltax.report.page import grid
-from skilltax.report.page.axes import axis
+from skilltax.views.page import grid
+from skilltax.views.page.axes import axis
 
 from helpers import missing, write_skill
 

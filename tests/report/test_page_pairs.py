@@ -5,20 +5,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import Grade, Step, ToolCall, Trace
-from skilltax.report.build import build_report
-from skilltax.report.evidence import study_evidence
-from skilltax.report.page import pair_traces
-from skilltax.report.page.pairs import pairs_for
-from skilltax.report.settings import ReportSettings
-from skilltax.running.recording import record_grades
+from skilltax.analysis.build import build_report
+from skilltax.analysis.report_input import study_evidence
+from skilltax.analysis.settings import ReportSettings
+from skilltax.behaviour.mechanisms.labels import Quote
+from skilltax.core import Grade, Step, ToolCall, Trace
+from skilltax.engine.recording import record_grades
 from skilltax.study.artifacts import trial_folder
 from skilltax.study.explanations import Explanation, write_explanations
 from skilltax.study.pairs import Run, _interest, choose
-from skilltax.study.remarks import content_of
 from skilltax.study.store import Study, writing
+from skilltax.study.task_annotations import content_of
 from skilltax.traces.atif import to_atif
-from skilltax.traces.mechanisms.labels import Quote
+from skilltax.views.page import pair_traces
+from skilltax.views.page.pairs import pairs_for
 
 from helpers import write_skill
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from skilltax.report.blocks import Facts, Table
-from skilltax.report.page.prose import keys_in_words, prose
-from skilltax.traces.mechanisms.labels import ADVICE
+from skilltax.behaviour.mechanisms.labels import ADVICE
+from skilltax.views.blocks import Facts, Table
+from skilltax.views.page.prose import keys_in_words, prose
 
 
 @pytest.mark.parametrize(

@@ -9,16 +9,16 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
-from skilltax.records import InputError
-from skilltax.report.build import build_report
-from skilltax.report.evidence import open_evidence
-from skilltax.report.model import Explained, RawGrades
-from skilltax.report.printed import latex
-from skilltax.report.printed.canvas import width_of, wrapped
-from skilltax.report.printed.figures import write_figures
-from skilltax.report.printed.tables import write_tables
-from skilltax.report.settings import ReportSettings
-from skilltax.report.views import document
+from skilltax.analysis.build import build_report
+from skilltax.analysis.model import Explained, RawGrades
+from skilltax.analysis.report_input import open_evidence
+from skilltax.analysis.settings import ReportSettings
+from skilltax.core import InputError
+from skilltax.views.publication import latex
+from skilltax.views.publication.canvas import width_of, wrapped
+from skilltax.views.publication.figures import write_figures
+from skilltax.views.publication.tables import write_tables
+from skilltax.views.report import document
 
 LADDER = "lib:placebo", "lib:descriptions", "lib"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from skilltax.records.prices import Price
+from skilltax.core.prices import Price
 from skilltax.study.manifest import write_manifest
 from skilltax.study.store import Study
 

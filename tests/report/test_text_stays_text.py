@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from skilltax.cli.main import execute
-from skilltax.report import blocks
-from skilltax.report.printed import latex
+from skilltax.views import blocks
+from skilltax.views.publication import latex
 
 from projects import Project
 

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 from servers import raw_server, said
 
+from skilltax.core import Outcome
 from skilltax.harnesses.command import CommandHarness
-from skilltax.records import Outcome
 
 from helpers import WHOLE, need
 

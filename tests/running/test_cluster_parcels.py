@@ -9,15 +9,15 @@ import pytest
 from nacl.public import PublicKey, SealedBox
 
 from skilltax import __version__
+from skilltax.core import Arm, InputError, Job, Rubric, Task
+from skilltax.core.content import Parcel
+from skilltax.engine import file_transfer as parcels
+from skilltax.engine.file_transfer import Arrival, Inventory, place_of
+from skilltax.engine.node_setup import Cargo
+from skilltax.engine.ray_actor import Settler, _Actor
+from skilltax.engine.trials import Stack, Trial
+from skilltax.engine.worker import Packer
 from skilltax.harnesses.command import CommandHarness
-from skilltax.records import Arm, InputError, Job, Rubric, Task
-from skilltax.records.content import Parcel
-from skilltax.running import parcels
-from skilltax.running.cargo import Cargo
-from skilltax.running.parcels import Arrival, Inventory, place_of
-from skilltax.running.ray_actor import Settler, _Actor
-from skilltax.running.trials import Stack, Trial
-from skilltax.running.worker import Packer
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 from skilltax.search.folder import FolderSearch

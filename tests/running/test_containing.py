@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from skilltax.records import Outcome, Step, ToolCall, Trace, limits
-from skilltax.running.containing import contained
+from skilltax.core import Outcome, Step, ToolCall, Trace, limits
+from skilltax.engine.output_limits import contained
 from skilltax.sandbox.disk import is_full
 
 

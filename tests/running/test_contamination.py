@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from skilltax.benchmarks.task_file import TaskFile
-from skilltax.records import Arm, Outcome, Pin, Step, ToolCall, Trace
-from skilltax.running.contamination import Answers
-from skilltax.running.trials import Stack, Trial
+from skilltax.core import Arm, Outcome, Pin, Step, ToolCall, Trace
+from skilltax.engine.contamination import Answers
+from skilltax.engine.trials import Stack, Trial
 from skilltax.sandbox.none import NoSandbox
 
 from helpers import need

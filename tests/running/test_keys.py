@@ -5,10 +5,10 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilltax.core import Arm, File, Pin, Rubric, Skill, Task
+from skilltax.engine.arms import arm_names
+from skilltax.engine.trials import Stack, Trial
 from skilltax.harnesses.simulated import SimulatedHarness
-from skilltax.records import Arm, File, Pin, Rubric, Skill, Task
-from skilltax.running.arms import arm_names
-from skilltax.running.trials import Stack, Trial
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 

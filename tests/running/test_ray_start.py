@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 DRIVER = """
 import sys
 from skilltax.cli.main import main
-from skilltax.running import ray_session
+from skilltax.engine import ray_session
 
 init, late = ray_session._init, {late}
 

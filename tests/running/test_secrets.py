@@ -3,8 +3,8 @@
 import pytest
 from nacl.public import PrivateKey, SealedBox
 
-from skilltax.running.cargo import Cargo, Port
-from skilltax.running.ray_actor import Settler
+from skilltax.engine.node_setup import Cargo, Port
+from skilltax.engine.ray_actor import Settler
 from skilltax.sandbox.environment import secrets_in
 
 KEY = "Zq81hJw02kLm93PxT4"

@@ -2,11 +2,11 @@
 
 import pytest
 
-from skilltax.cli.config.compose import Composer
-from skilltax.cli.config.sweep import sweep_of
-from skilltax.running.procedures import together
-from skilltax.running.session import open_session
-from skilltax.running.trials import Trial
+from skilltax.config.compose import Composer
+from skilltax.config.sweep import sweep_of
+from skilltax.engine.procedures import together
+from skilltax.engine.session import open_session
+from skilltax.engine.trials import Trial
 
 from projects import wait_until
 
@@ -19,7 +19,9 @@ def session(project):
     (cell,) = plan.cells
     with open_session(plan.study) as session:
         session.use(plan.rules)
-        session.trial = lambda n: Trial(cell.stack, "tasks", cell.benchmark.tasks[n], cell.arms[0], 0)
+        session.trial = lambda n: Trial(
+            cell.stack, "tasks", cell.benchmark.tasks[n], cell.arms[0], 0
+        )
         yield session
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from skilltax.records import File, InputError, limits
+from skilltax.core import File, InputError, limits
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 from skilltax.sandbox.process import kill_all

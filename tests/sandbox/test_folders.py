@@ -1,6 +1,6 @@
 import pytest
 
-from skilltax.records import File, Folder
+from skilltax.core import File, Folder
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 

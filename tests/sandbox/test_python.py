@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.sandbox import bubblewrap, python
 from skilltax.sandbox.bubblewrap import Bubblewrap
-from skilltax.sandbox.building import build_once
+from skilltax.sandbox.build_cache import build_once
 from skilltax.sandbox.none import NoSandbox
 
 from helpers import ROOT, need

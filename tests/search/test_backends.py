@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.search import folder, http
 from skilltax.search.folder import FolderSearch, passages
 from skilltax.search.http import HttpSearch, SearchFailed

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import File, Library, Skill
+from skilltax.core import File, Library, Skill
 from skilltax.skills.exposures import NEUTRAL_BODY, expose
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.skills.library import read_library

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.skills.git import read_library_at
 from skilltax.skills.library import read_library
 

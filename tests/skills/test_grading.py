@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from skilltax.benchmarks.evals import find_evals
+from skilltax.core import Outcome
 from skilltax.graders.check import CheckGrader
-from skilltax.records import Outcome
 from skilltax.sandbox.none import NoSandbox
 from skilltax.skills.git import read_library_at
 from skilltax.skills.library import read_library

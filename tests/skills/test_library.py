@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import File, InputError, limits
+from skilltax.core import File, InputError, limits
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.skills.library import read_library
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from skilltax.core import Arm, File, Job
+from skilltax.core.content import Folder, digest, write_files
 from skilltax.experiments.changes import Changes
 from skilltax.harnesses.installing import install_arm, unchanged_parts
-from skilltax.records import Arm, File, Job
-from skilltax.records.content import Folder, digest, write_files
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.skills.exposures import expose
 from skilltax.skills.git import read_library_at

@@ -8,7 +8,7 @@ import skills_ref
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilltax.records import File, InputError
+from skilltax.core import File, InputError
 from skilltax.skills import content
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.skills.library import read_library

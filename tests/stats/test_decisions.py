@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.stats.multiplicity import adjust
 from skilltax.stats.verdict import verdict
 

@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from skilltax.records import File, Outcome
+from skilltax.core import File, Outcome
 from skilltax.study.artifacts import save_outcomes
 
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilltax.report.views import indented
 from skilltax.study import store
 from skilltax.study import table as tables
 from skilltax.study.store import writing
 from skilltax.study.table import Follower, Table
+from skilltax.views.report import indented
 
 SCHEMA = pl.Schema({"key": pl.String(), "time": pl.Float64(), "reply": pl.String()})
 SCALARS = st.none() | st.integers() | st.floats(0, 1) | st.text('{},\n "é', max_size=6)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import File, Outcome, Step, Trace
+from skilltax.core import File, Outcome, Step, Trace
 from skilltax.study.artifacts import load_outcome, save_outcome
 from skilltax.study.table import Table
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 from skilltax.testing import check_stack
 
 AGENT = """

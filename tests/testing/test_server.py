@@ -5,7 +5,7 @@ import sys
 import httpx
 import pytest
 
-from skilltax.records import Usage
+from skilltax.core import Usage
 from skilltax.testing import (
     Call,
     Drop,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import InputError, Search, Step, ToolCall, Trace, Usage
+from skilltax.core import InputError, Search, Step, ToolCall, Trace, Usage
 from skilltax.traces.atif import from_atif, to_atif
 
 from helpers import shared

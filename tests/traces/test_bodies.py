@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.records import Arm, Skill, Step, ToolCall
+from skilltax.core import Arm, Skill, Step, ToolCall
 from skilltax.traces.bodies import bodies_read
 
 from helpers import write_skill

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilltax.records import File, Step, ToolCall, Trace
+from skilltax.behaviour.mechanisms.echoes import echoes, lendable, listed_descriptions, stems
+from skilltax.behaviour.mechanisms.inputs import different_inputs
+from skilltax.behaviour.mechanisms.numbers import numbers
+from skilltax.behaviour.mechanisms.reading import Setting, mechanism_of, stage_of
+from skilltax.behaviour.mechanisms.runs import Run
+from skilltax.core import File, Step, ToolCall, Trace
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.traces.detect import read_transcript
-from skilltax.traces.mechanisms.echoes import echoes, lendable, listed_descriptions, stems
-from skilltax.traces.mechanisms.inputs import different_inputs
-from skilltax.traces.mechanisms.numbers import numbers
-from skilltax.traces.mechanisms.reading import Setting, mechanism_of, stage_of
-from skilltax.traces.mechanisms.runs import Run
 
 from helpers import shared
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from skilltax.records import File, Outcome, Skill, Step, ToolCall, Trace
-from skilltax.traces.patterns import Goal, Run, detect
-from skilltax.traces.phases import PhaseRule
+from skilltax.behaviour.patterns import Goal, Run, detect
+from skilltax.behaviour.phases import PhaseRule
+from skilltax.core import File, Outcome, Skill, Step, ToolCall, Trace
 
 BODY = """Triangulate the provenance of every figure before you reconcile the ledger.
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilltax.records import InputError, Step, ToolCall, Trace
-from skilltax.traces.alignment import align
+from skilltax.behaviour.alignment import align
+from skilltax.behaviour.phases import PHASES, PhaseRule, actions_of
+from skilltax.core import InputError, Step, ToolCall, Trace
 from skilltax.traces.detect import read_transcript
-from skilltax.traces.phases import PHASES, PhaseRule, actions_of
 
 from helpers import shared
 

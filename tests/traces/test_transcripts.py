@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilltax.cli.actions.trace import trace
-from skilltax.faults import failure
-from skilltax.records import InputError, Outcome, Search, Step, Trace, Usage, limits
+from skilltax.api.trace import trace
+from skilltax.core import InputError, Outcome, Search, Step, Trace, Usage, limits
+from skilltax.core.faults import failure
 from skilltax.study.artifacts import save_outcome, trial_folder
 from skilltax.study.manifest import Manifest
 from skilltax.study.store import writing
@@ -255,7 +255,7 @@ def test_json_is_the_same_after_a_trip_through_atif(name, tmp_path, capsys):
 
 
 def test_the_verb_needs_neither_ray_nor_hydra():
-    code = "import sys, skilltax.cli.actions.trace; assert not {'ray', 'hydra'} & {*sys.modules}"
+    code = "import sys, skilltax.api.trace; assert not {'ray', 'hydra'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

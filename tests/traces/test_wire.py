@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilltax.faults import IN_STREAM, classify
-from skilltax.records import Step, ToolCall, Usage
+from skilltax.core import Step, ToolCall, Usage
+from skilltax.core.faults import IN_STREAM, classify
 from skilltax.traces.meter import Meter
 from skilltax.traces.wire import api_of, hosted_web_tools, read_request
 

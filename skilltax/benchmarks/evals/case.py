@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skilltax.core import InputError
 from skilltax.graders.assertions import Assertion
-from skilltax.records import InputError
 
 
 @dataclass(frozen=True)

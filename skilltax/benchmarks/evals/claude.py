@@ -20,11 +20,11 @@ from skilltax.benchmarks.evals.fields import (
     texts_of,
 )
 from skilltax.benchmarks.evals.typed import inline_flags
+from skilltax.core import InputError
+from skilltax.core.limits import TASK_FILE_BYTES
+from skilltax.formats.documents import parse_yaml
+from skilltax.formats.text import quoted, read_text
 from skilltax.graders.assertions import Assertion
-from skilltax.reading.documents import parse_yaml
-from skilltax.reading.text import quoted, read_text
-from skilltax.records import InputError
-from skilltax.records.limits import TASK_FILE_BYTES
 
 _FILES = ("prompt.md", "case.yaml")
 _NOT_CASES = ("results", "mocks", "files", "fixtures")

@@ -20,11 +20,11 @@ from skilltax.benchmarks.evals.fields import (
 )
 from skilltax.benchmarks.evals.loading import without_loading
 from skilltax.benchmarks.evals.typed import Unchecked, sorted_out
-from skilltax.reading.documents import Entry
-from skilltax.reading.grids import normalise
-from skilltax.reading.text import quoted
-from skilltax.records import InputError, suggest
-from skilltax.records.limits import TASKS
+from skilltax.core import InputError, suggest
+from skilltax.core.limits import TASKS
+from skilltax.formats.documents import Entry
+from skilltax.formats.grids import normalise
+from skilltax.formats.text import quoted
 
 NAMES = ("evals.json", "eval.yaml", "eval.yml")
 

@@ -15,7 +15,7 @@ from skilltax.benchmarks.evals.fields import (
     texts_of,
 )
 from skilltax.benchmarks.evals.typed import sorted_out, tool_use
-from skilltax.records import InputError
+from skilltax.core import InputError
 
 _UNAPPLIED = ("timeout", "max_turns", "max_tokens")
 

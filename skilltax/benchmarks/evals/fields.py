@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skilltax.reading.documents import parse_json, parse_yaml
-from skilltax.reading.grids import normalise
-from skilltax.reading.text import quoted, read_text
-from skilltax.records import InputError
-from skilltax.records.limits import TASK_FILE_BYTES
+from skilltax.core import InputError
+from skilltax.core.limits import TASK_FILE_BYTES
+from skilltax.formats.documents import parse_json, parse_yaml
+from skilltax.formats.grids import normalise
+from skilltax.formats.text import quoted, read_text
 
 
 def document_of(path: Path) -> Any:

@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from skilltax.benchmarks.evals.case import Case, Fixture
 from skilltax.benchmarks.evals.dialects import skill_folder
 from skilltax.benchmarks.task_inputs import Inputs
-from skilltax.reading.text import quoted, read_bytes
-from skilltax.records import File, InputError
-from skilltax.records.limits import TASK_FILE_BYTES
+from skilltax.core import File, InputError
+from skilltax.core.limits import TASK_FILE_BYTES
+from skilltax.formats.text import quoted, read_bytes
 from skilltax.skills.grading import Grading, grading_of
 from skilltax.skills.references import of_text
 from skilltax.skills.uses import Uses

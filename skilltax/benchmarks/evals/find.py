@@ -10,9 +10,9 @@ from pathlib import Path
 from skilltax.benchmarks.evals import claude
 from skilltax.benchmarks.evals.dialects import NAMES
 from skilltax.benchmarks.evals.load import TRIGGER_ONLY, nothing_to_run, read_evals
-from skilltax.reading.text import read_bytes
-from skilltax.records import File, InputError, Task, TaskSet
-from skilltax.records.limits import SKILL_FILE_BYTES
+from skilltax.core import File, InputError, Task, TaskSet
+from skilltax.core.limits import SKILL_FILE_BYTES
+from skilltax.formats.text import read_bytes
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.skills.library import library_folder, read_library, root_of
 from skilltax.skills.walk import Walk, real

@@ -8,12 +8,12 @@ from skilltax.benchmarks.evals.case import Case
 from skilltax.benchmarks.evals.dialects import read_cases
 from skilltax.benchmarks.evals.files import CaseFiles, Missing
 from skilltax.benchmarks.setup import with_setup
+from skilltax.core import File, InputError, Rubric, Task, TaskSet
+from skilltax.core.places import expanded
+from skilltax.formats.text import quoted
 from skilltax.graders.assertions import assertions_rubric
 from skilltax.graders.check import Check, check_rubric
 from skilltax.graders.judge import judge_rubric
-from skilltax.reading.text import quoted
-from skilltax.records import File, InputError, Rubric, Task, TaskSet
-from skilltax.records.places import expanded
 
 OWN_EVALS = (
     "These tasks are a skill's own evals. A lift on them may only show that their rubric encodes "

@@ -11,8 +11,8 @@ from skilltax.benchmarks.evals.files import CaseFiles, Missing
 from skilltax.benchmarks.evals.find import beside
 from skilltax.benchmarks.evals.load import task_of
 from skilltax.benchmarks.setup import prepared
-from skilltax.reading.text import quoted
-from skilltax.records import InputError, Rubric, Skill, Task, TaskSet, suggest
+from skilltax.core import InputError, Rubric, Skill, Task, TaskSet, suggest
+from skilltax.formats.text import quoted
 from skilltax.skills.library import read_library
 from skilltax.skills.walk import real
 

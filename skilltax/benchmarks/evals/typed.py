@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from skilltax.benchmarks.evals.fields import flag_of, keyed, list_of, text_of
+from skilltax.core import InputError
+from skilltax.formats.text import quoted
 from skilltax.graders.assertions import Assertion
-from skilltax.reading.text import quoted
-from skilltax.records import InputError
 
 _VALUE = ("value", "values", "pattern", "patterns", "regex", "phrase", "substring", "expected")
 _WORDS = ("text", "description", "assertion", "check")

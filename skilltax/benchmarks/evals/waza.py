@@ -20,10 +20,10 @@ from skilltax.benchmarks.evals.fields import (
     texts_of,
 )
 from skilltax.benchmarks.evals.typed import matching, phrase, tool_use
+from skilltax.core import InputError
+from skilltax.formats.grids import normalise
+from skilltax.formats.text import quoted
 from skilltax.graders.assertions import Assertion
-from skilltax.reading.grids import normalise
-from skilltax.reading.text import quoted
-from skilltax.records import InputError
 
 _TRIGGERS = {"should_trigger_prompts": "true", "should_not_trigger_prompts": "false"}
 _KEYS = {"skill", "config", "metrics", "graders", "tasks_from", *_TRIGGERS}

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from skilltax.records.places import expanded
+from skilltax.core.places import expanded
 
 
 def paths(typed: str, *, folders_only: bool = False) -> list[str]:

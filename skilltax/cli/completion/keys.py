@@ -8,11 +8,11 @@ from typing import Any
 import yaml
 
 from skilltax.cli.completion.files import paths, studies
+from skilltax.core import InputError, limits
+from skilltax.core.places import shipped
+from skilltax.formats.documents import parse_yaml
+from skilltax.formats.text import read_text
 from skilltax.harnesses.plugins import discover
-from skilltax.reading.documents import parse_yaml
-from skilltax.reading.text import read_text
-from skilltax.records import InputError, limits
-from skilltax.records.places import shipped
 
 # What the files do not say. A test holds these two tables to the schema.
 CHOICES = {

@@ -11,7 +11,7 @@ import click
 from click.shell_completion import ShellComplete, split_arg_string
 
 from skilltax.cli.completion.files import paths
-from skilltax.records.places import shipped
+from skilltax.core.places import shipped
 
 _CURSOR = "\0"
 _SPECIAL = re.compile(r"""([\s\\'"`$&|;<>()\[\]{}*?!#])""")

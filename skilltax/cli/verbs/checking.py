@@ -7,14 +7,9 @@ from typing import Any
 import click
 
 import skilltax
-from skilltax.cli.config.changeable_keys import GRADING_KEYS
 from skilltax.cli.output import show
-from skilltax.cli.verbs.options import (
-    PATH,
-    json_option,
-    overrides_argument,
-    study_argument,
-)
+from skilltax.cli.verbs.options import PATH, json_option, overrides_argument, study_argument
+from skilltax.config.changeable_keys import GRADING_KEYS
 
 
 @click.command()

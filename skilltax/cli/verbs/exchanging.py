@@ -8,12 +8,7 @@ import click
 import skilltax
 from skilltax.cli.completion import files
 from skilltax.cli.output import parse_name_map, show
-from skilltax.cli.verbs.options import (
-    PATH,
-    complete_study,
-    json_option,
-    study_argument,
-)
+from skilltax.cli.verbs.options import PATH, complete_study, json_option, study_argument
 
 _FORMATS = click.Choice(["csv", "tsv", "jsonl", "parquet", "atif", "benchmark-json"])
 

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 import skilltax
-from skilltax.cli.config.changeable_keys import RUNNING_KEYS
 from skilltax.cli.output import show
 from skilltax.cli.verbs.options import (
     PATH,
@@ -17,7 +16,8 @@ from skilltax.cli.verbs.options import (
     overrides_argument,
     study_argument,
 )
-from skilltax.records.errors import InputError
+from skilltax.config.changeable_keys import RUNNING_KEYS
+from skilltax.core.errors import InputError
 
 
 @click.command()

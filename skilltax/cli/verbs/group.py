@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from skilltax.cli.verbs import checking, exchanging, finding, preparing, reading, running
-from skilltax.records.errors import InputError, suggest
+from skilltax.core.errors import InputError, suggest
 
 JOBS: dict[str, tuple[click.Command, ...]] = {
     "Get ready": preparing.VERBS,

@@ -9,12 +9,7 @@ import click
 
 import skilltax
 from skilltax.cli.output import BAD_INPUT, FAILED, PASSED, show
-from skilltax.cli.verbs.options import (
-    PATH,
-    config_options,
-    json_option,
-    overrides_argument,
-)
+from skilltax.cli.verbs.options import PATH, config_options, json_option, overrides_argument
 
 
 @click.command()

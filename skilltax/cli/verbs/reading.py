@@ -8,13 +8,8 @@ import click
 
 import skilltax
 from skilltax.cli.output import GATE_CODES, parse_name_map, show
-from skilltax.cli.verbs.options import (
-    PATH,
-    complete_source,
-    json_option,
-    overrides_argument,
-)
-from skilltax.records.events import say
+from skilltax.cli.verbs.options import PATH, complete_source, json_option, overrides_argument
+from skilltax.core.events import say
 
 
 @click.command()

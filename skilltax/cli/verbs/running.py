@@ -104,7 +104,13 @@ def triggers(library: str, overrides: Sequence[str], as_json: bool, **options: A
 @config_options
 @json_option
 def run(
-    overrides: Sequence[str], cfg: str | None, package: str | None, info: str | None, resolve: bool, as_json: bool, **options: Any
+    overrides: Sequence[str],
+    cfg: str | None,
+    package: str | None,
+    info: str | None,
+    resolve: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Run a sweep and print its report (the default verb).
 
@@ -118,7 +124,7 @@ def run(
     """
     _collect_less()
     if cfg or info or package:
-        from skilltax.cli.config.compose import Composer
+        from skilltax.config.compose import Composer
 
         composer = Composer(options["config_dir"], options["config_name"])
         text = (

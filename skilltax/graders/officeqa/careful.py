@@ -9,15 +9,7 @@ from typing import NamedTuple
 
 from skilltax.graders.replies.reader import read_number, read_text
 from skilltax.graders.replies.sentences import tagged
-from skilltax.graders.replies.statement import (
-    SCALES,
-    Amount,
-    Date,
-    Statement,
-    is_time,
-    plain,
-    read,
-)
+from skilltax.graders.replies.statement import SCALES, Amount, Date, Statement, is_time, plain, read
 
 _LONGEST = 1000
 """A longer text is no longer one answer."""

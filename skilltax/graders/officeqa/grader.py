@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from skilltax.core import Aids, Grade, Outcome, Task
+from skilltax.formats.text import quoted
 from skilltax.graders.officeqa.careful import answer_in, careful
 from skilltax.graders.officeqa.official import direct_answer, official
 from skilltax.graders.replies.extraction import settled
 from skilltax.graders.replies.presentation import shown, without_courtesies
 from skilltax.graders.replies.sentences import tagged
-from skilltax.reading.text import quoted
-from skilltax.records import Aids, Grade, Outcome, Task
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cache
 from string import Template
 
-from skilltax.reading.replies import marked_in
-from skilltax.records import Aids, Grade, digest
-from skilltax.records.places import shipped
+from skilltax.core import Aids, Grade, digest
+from skilltax.core.places import shipped
+from skilltax.formats.replies import marked_in
 
 _CHARS = 12_000
 """Of each end of a long task or reply."""

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from skilltax.records import ToolCall
-from skilltax.records.wire import Api
-from skilltax.traces.loose import mappings, parsed
+from skilltax.core import ToolCall
+from skilltax.core.wire import Api
+from skilltax.traces.json_values import mappings, parsed
 from skilltax.traces.replies import ModelReply
 from skilltax.traces.wire import Tool
 

@@ -6,6 +6,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from skilltax.core import InputError, Job, Outcome, Pin, Sandbox
+from skilltax.core.merging import merged
+from skilltax.core.wire import Api
 from skilltax.harnesses.api import prompts
 from skilltax.harnesses.api.conversation import Conversation
 from skilltax.harnesses.api.loop import converse
@@ -13,9 +16,6 @@ from skilltax.harnesses.api.tools import Toolbox
 from skilltax.harnesses.model_harness import ModelHarness
 from skilltax.proxy import login
 from skilltax.proxy.client import ModelClient
-from skilltax.records import InputError, Job, Outcome, Pin, Sandbox
-from skilltax.records.merging import merged
-from skilltax.records.wire import Api
 
 LOOP_VERSION = 1
 """Raise this when a prompt, a tool or the loop changes, so that no old trial is reused."""

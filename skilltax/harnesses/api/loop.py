@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from skilltax import faults
+from skilltax.core import Outcome, Step, Trace, faults
+from skilltax.core.merging import merged
 from skilltax.harnesses.api.conversation import Conversation
 from skilltax.harnesses.api.tools import Toolbox
 from skilltax.proxy.client import ModelClient
-from skilltax.records import Outcome, Step, Trace
-from skilltax.records.merging import merged
 
 _EMPTY = "The reply was empty. Ollama, for one, drops a tool call that it cannot read."
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from skilltax.core import File, InputError, Job
+from skilltax.core.wording import first_few
+from skilltax.formats.text import decode
 from skilltax.harnesses.api.tools import skills_by_name
-from skilltax.reading.text import decode
-from skilltax.records import File, InputError, Job
-from skilltax.records.wording import first_few
 
 _ROLE = (
     "You do the user's task in a working folder, with your tools. Nobody can answer questions. "

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from skilltax.core import Box, Exit, Job, Skill, ToolCall
 from skilltax.harnesses.installing import install_arm
 from skilltax.proxy.client import ModelClient
-from skilltax.records import Box, Exit, Job, Skill, ToolCall
 from skilltax.search import tool as search
 from skilltax.traces.wire import Tool
 

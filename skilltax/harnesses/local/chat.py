@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from skilltax.records import InputError
+from skilltax.core import InputError
 
 START, END = "<|im_start|>", "<|im_end|>"
 SETTINGS = "skilltax.json"

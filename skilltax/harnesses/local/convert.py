@@ -10,9 +10,9 @@ from ctranslate2.specs import Activation, TransformerDecoderModelSpec
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from skilltax.core import InputError
 from skilltax.harnesses.local.chat import END, SETTINGS, START
 from skilltax.harnesses.local.source import DEFAULT_MODEL, WEIGHTS
-from skilltax.records import InputError
 
 Floats = NDArray[np.float32]
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from skilltax.core import Arm, InputError, Job, Outcome, Pin, Sandbox
+from skilltax.core.places import expanded
 from skilltax.harnesses.local.source import DEFAULT_MODEL, locate
-from skilltax.records import Arm, InputError, Job, Outcome, Pin, Sandbox
-from skilltax.records.places import expanded
 
 LOOP_VERSION = 1
 """Raise this when a prompt, the sampling or the reading of a reply changes."""

@@ -10,9 +10,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from skilltax.core.events import has_listener, say
+from skilltax.core.places import cache_folder
 from skilltax.harnesses.local.source import FILES, WEIGHTS, Source, disk_error, download_error
-from skilltax.records.events import has_listener, say
-from skilltax.records.places import cache_folder
 
 
 def converted_folder(source: Source) -> Path:

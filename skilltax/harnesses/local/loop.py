@@ -4,15 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from skilltax.harnesses.local import prompts
-from skilltax.harnesses.local.chat import Chat
-from skilltax.harnesses.local.model import Model
-from skilltax.harnesses.local.replies import has_ended, short_answer
-from skilltax.harnesses.local.sampling import Sampler
-from skilltax.harnesses.local.shapes import Shape, read_shape
-from skilltax.harnesses.local.structured import Filler, Unfilled
-from skilltax.reading.text import decode
-from skilltax.records import (
+from skilltax.core import (
     Arm,
     File,
     InputError,
@@ -25,7 +17,15 @@ from skilltax.records import (
     Trace,
     Usage,
 )
-from skilltax.records.built import REPLY_SCHEMA
+from skilltax.core.built import REPLY_SCHEMA
+from skilltax.formats.text import decode
+from skilltax.harnesses.local import prompts
+from skilltax.harnesses.local.chat import Chat
+from skilltax.harnesses.local.model import Model
+from skilltax.harnesses.local.replies import has_ended, short_answer
+from skilltax.harnesses.local.sampling import Sampler
+from skilltax.harnesses.local.shapes import Shape, read_shape
+from skilltax.harnesses.local.structured import Filler, Unfilled
 
 TASK_TOKENS = 512
 """The least room that an arm must leave for a task."""

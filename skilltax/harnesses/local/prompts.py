@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from skilltax.core import Arm, Skill
 from skilltax.harnesses.local.chat import Chat
-from skilltax.records import Arm, Skill
 
 BODY_TOKENS = 1536
 """How much of a loaded skill's body the model sees."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
 
-from skilltax.reading.text import decode, quoted
-from skilltax.records import File, InputError
+from skilltax.core import File, InputError
+from skilltax.formats.text import decode, quoted
 
 SLUG = "^[a-z0-9]+(-[a-z0-9]+)*$"
 SCHEMA_BYTES = 100_000

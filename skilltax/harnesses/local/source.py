@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from skilltax.records import InputError, digest
-from skilltax.records.places import cache_folder
+from skilltax.core import InputError, digest
+from skilltax.core.places import cache_folder
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 PINNED = {

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from skilltax.reading.text import read_text
-from skilltax.records import InputError, limits
+from skilltax.core import InputError, limits
+from skilltax.formats.text import read_text
 from skilltax.traces.events import amount, embedded
-from skilltax.traces.loose import Json, string
+from skilltax.traces.json_values import Json, string
 
 _HEAD_BYTES = 64 * limits.KB
 _CLUTTER = ("__MACOSX", "__pycache__", "node_modules")

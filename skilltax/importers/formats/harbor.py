@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from skilltax.faults import limit
+from skilltax.core import Grade, InputError, Outcome, Usage
+from skilltax.core.faults import limit
+from skilltax.core.imported import ImportedTrial
 from skilltax.importers.formats import files
 from skilltax.importers.formats.harbor_logs import filled, read_logs
 from skilltax.importers.formats.harbor_verifier import why_it_could_not_start
 from skilltax.importers.formats.names import NONE, SKILLS, nearest_arm, without_arm
 from skilltax.importers.formats.verdicts import error, from_score, settled
-from skilltax.records import Grade, InputError, Outcome, Usage
-from skilltax.records.imported import ImportedTrial
 from skilltax.traces.events import summed, total
-from skilltax.traces.loose import Json, count, mapping, mappings, string
+from skilltax.traces.json_values import Json, count, mapping, mappings, string
 
 _RESULT, _CONFIG = "result.json", "config.json"
 _LIMITS = re.compile(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from skilltax.core import InputError, Outcome, Trace, Usage, limits
+from skilltax.formats.text import read_bytes
 from skilltax.importers.formats.files import entries, find, is_file
-from skilltax.reading.text import read_bytes
-from skilltax.records import InputError, Outcome, Trace, Usage, limits
 from skilltax.traces.detect import read_transcript
 from skilltax.traces.events import summed
 

@@ -7,9 +7,9 @@ and its output says that its own tools were lacking.
 import re
 from pathlib import Path
 
+from skilltax.core import InputError, limits
+from skilltax.formats.text import read_bytes
 from skilltax.importers.formats import files
-from skilltax.reading.text import read_bytes
-from skilltax.records import InputError, limits
 
 _TOOLS = r"(?:uvx?|pytest|py\.test|tox|bats|jest|vitest|mocha|npx|python[\d.]*|pip3?)"
 _RAN = re.compile(

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from skilltax.core import InputError, limits
+from skilltax.formats.text import size
 from skilltax.importers.formats import files
-from skilltax.reading.text import size
-from skilltax.records import InputError, limits
 from skilltax.traces.events import embedded
-from skilltax.traces.loose import Json
+from skilltax.traces.json_values import Json
 
 _ZSTANDARD = 93
 _HEADERS = ("header.json", "_journal/start.json")

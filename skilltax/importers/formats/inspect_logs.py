@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skilltax.core import InputError, limits
+from skilltax.core.imported import ImportedTrial
 from skilltax.importers.formats import files, inspect_archive, inspect_samples
 from skilltax.importers.formats.names import nearest_arm, without_arm
 from skilltax.importers.formats.verdicts import noted
-from skilltax.records import InputError, limits
-from skilltax.records.imported import ImportedTrial
-from skilltax.traces.loose import Json, mapping, mappings, string
+from skilltax.traces.json_values import Json, mapping, mappings, string
 
 _SETUP = ("task", "task_args", "solver", "solver_args", "model_generate_config")
 

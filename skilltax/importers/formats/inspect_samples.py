@@ -4,14 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skilltax.faults import failure, limit
+from skilltax.core import Grade, Outcome, Step, ToolCall, Trace, Usage, digest
+from skilltax.core.faults import failure, limit
+from skilltax.core.imported import ImportedTrial
 from skilltax.importers.formats import files
 from skilltax.importers.formats.verdicts import error, from_score, settled
-from skilltax.records import Grade, Outcome, Step, ToolCall, Trace, Usage, digest
-from skilltax.records.imported import ImportedTrial
 from skilltax.traces.bodies import bodies_read
 from skilltax.traces.events import content_text, plus, summed, total
-from skilltax.traces.loose import Json, count, mapping, mappings, string
+from skilltax.traces.json_values import Json, count, mapping, mappings, string
 from skilltax.traces.searches import searches
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}

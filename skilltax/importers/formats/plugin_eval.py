@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from skilltax.faults import failure, limit
+from skilltax.core import Grade, InputError, Outcome, Trace, Usage, digest
+from skilltax.core.faults import failure, limit
+from skilltax.core.imported import ImportedTrial
 from skilltax.importers.formats import files
 from skilltax.importers.formats.names import NONE, SKILLS
 from skilltax.importers.formats.verdicts import error, from_score, noted, settled
-from skilltax.records import Grade, InputError, Outcome, Trace, Usage, digest
-from skilltax.records.imported import ImportedTrial
-from skilltax.traces.loose import Json, mapping, mappings, string
+from skilltax.traces.json_values import Json, mapping, mappings, string
 
 _ARMS = {"with": SKILLS, "without": NONE}
 _NOT_LOADED = ("manifest_invalid", "disabled_by_default", "will_not_load")

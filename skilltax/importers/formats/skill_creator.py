@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from skilltax.core import Grade, InputError, Outcome, Trace
+from skilltax.core.imported import SIMULATED_NOTE, ImportedTrial
 from skilltax.importers.formats import files
+from skilltax.importers.formats.export_metadata import as_stated, with_stated_result
 from skilltax.importers.formats.names import arm_names
 from skilltax.importers.formats.skill_creator_grades import grade_of
-from skilltax.importers.formats.stated import as_stated, with_stated_result
 from skilltax.importers.formats.verdicts import error, noted, settled
-from skilltax.records import Grade, InputError, Outcome, Trace
-from skilltax.records.imported import SIMULATED_NOTE, ImportedTrial
-from skilltax.traces.loose import Json, count, mapping, mappings, string
+from skilltax.traces.json_values import Json, count, mapping, mappings, string
 
 _NAME = "skill-creator"
 _SUMMARY, _GRADING, _TIMING = "benchmark.json", "grading.json", "timing.json"

@@ -1,8 +1,8 @@
 """The grade of one skill-creator run."""
 
+from skilltax.core import Grade
 from skilltax.importers.formats import files
-from skilltax.records import Grade
-from skilltax.traces.loose import Json, count
+from skilltax.traces.json_values import Json, count
 
 _VERDICTS = dict.fromkeys(("true", "pass", "passed", "yes", "1"), True) | dict.fromkeys(
     ("false", "fail", "failed", "no", "0"), False

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skilltax.core import InputError, limits
+from skilltax.core.imported import SIMULATED_NOTE, ImportedTrial
+from skilltax.formats.text import read_bytes
 from skilltax.importers.formats import files
+from skilltax.importers.formats.export_metadata import as_stated, with_stated_result
 from skilltax.importers.formats.harbor_logs import load_failures, stated_version
 from skilltax.importers.formats.layout import Place, places, run_name
-from skilltax.importers.formats.stated import as_stated, with_stated_result
 from skilltax.importers.formats.verdicts import noted
-from skilltax.reading.text import read_bytes
-from skilltax.records import InputError, limits
-from skilltax.records.imported import SIMULATED_NOTE, ImportedTrial
 from skilltax.traces.detect import read_transcript
-from skilltax.traces.loose import Json, mapping, string
+from skilltax.traces.json_values import Json, mapping, string
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".txt", ".log")
 _ATIF = re.compile(r'"schema_version"\s*:\s*"ATIF|"steps"\s*:\s*\[\s*\{\s*"step_id"')

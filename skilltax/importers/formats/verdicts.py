@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from skilltax.records import Grade, Outcome
-from skilltax.records.imported import ImportedTrial
+from skilltax.core import Grade, Outcome
+from skilltax.core.imported import ImportedTrial
 
 _DETAIL_CHARS, _WARNING_CHARS = 1000, 160
 

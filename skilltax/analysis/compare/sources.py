@@ -1,0 +1,78 @@
+"""From what the user names to the comparison."""
+
+from collections.abc import Mapping, Sequence
+
+from skilltax.analysis.compare.model import Changes
+from skilltax.analysis.compare.published import Published, compare_published, published_table
+from skilltax.analysis.compare.sides import side, split_source, stacks_of
+from skilltax.analysis.compare.trials import compare_trials
+from skilltax.analysis.report_input import Evidence, open_evidence
+from skilltax.core import InputError, suggest
+from skilltax.core.places import expanded
+from skilltax.study.manifest import MANIFEST
+
+
+def compare(
+    names: Sequence[str], control: str | None = None, columns: Mapping[str, str] | None = None
+) -> Changes:
+    """`names` is `SOURCE`, `A B` or `SOURCE OLD NEW`. The first side is the earlier one."""
+    if not 1 <= len(names) <= 3:
+        raise InputError("Name two sides: compare A B, compare SOURCE or compare SOURCE OLD NEW.")
+    if len(names) == 3:
+        names = [f"{names[0]}:{name}" for name in names[1:]]
+    wanted = [split_source(name) for name in names]
+    tables = [source for source, _ in wanted if _is_table(source)]
+    opened = {
+        source: _open(source, control, columns or {}, bool(tables)) for source in dict(wanted)
+    }
+    (first, old), (second, new) = wanted[0], wanted[-1]
+    before, after = opened[first], opened[second]
+    if len(wanted) == 1:
+        old, new = _only_two(before, old)
+    if isinstance(before, Published) and isinstance(after, Published):
+        return compare_published(before, old, after, new)
+    if isinstance(before, Evidence) and isinstance(after, Evidence):
+        return compare_trials(side(before, old), side(after, new))
+    raise InputError(
+        f"Of {first} and {second}, one has a row per skill and the other has trials. Compare two "
+        "of one kind."
+    )
+
+
+def _is_table(source: str) -> bool:
+    path = expanded(source)
+    return path.is_file() and not (
+        path.name in (MANIFEST, "trials.parquet") and path.with_name(MANIFEST).is_file()
+    )
+
+
+def _open(
+    source: str, control: str | None, columns: Mapping[str, str], any_table: bool
+) -> Evidence | Published:
+    if not _is_table(source):
+        return open_evidence(source, control, {} if any_table else columns)
+    if (found := published_table(expanded(source), columns)) is None:
+        return open_evidence(source, control, columns)
+    if control is not None:
+        raise InputError(f"{source} holds lifts against one control, so --control cannot apply.")
+    return Published(found)
+
+
+def _only_two(opened: Evidence | Published, narrowing: str) -> tuple[str, str]:
+    """Both stacks of a source, each narrowed to an arm if one was named."""
+    stacks = opened.models if isinstance(opened, Published) else stacks_of(opened)
+    if narrowing in stacks:
+        raise InputError(f"That is one side. Name the other too, as in {opened.source}:STACK.")
+    if len(stacks) == 2:
+        old, new = (f"{stack}:{narrowing}" if narrowing else stack for stack in stacks)
+        return old, new
+    if len(stacks) > 2:
+        raise InputError(
+            f"{opened.source} holds {len(stacks)} stacks. Name two, as in compare "
+            f"{opened.source} OLD NEW. {suggest('', stacks)}"
+        )
+    raise InputError(
+        f"{opened.source} holds only one stack. Name a second source, or two of its arms, as in "
+        f"compare {opened.source} OLD_ARM NEW_ARM. In a table, --column stack=NAME names the "
+        "column of stacks."
+    )

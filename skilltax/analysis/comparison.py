@@ -1,0 +1,216 @@
+"""One treatment against one control."""
+
+from dataclasses import replace
+from typing import Literal
+
+import polars as pl
+
+from skilltax.analysis import findings
+from skilltax.analysis.graders import judging, raw_grades
+from skilltax.analysis.held_out import seen_tasks
+from skilltax.analysis.model import (
+    Comparison,
+    Coverage,
+    LibrarySize,
+    Pins,
+    SkillSize,
+    TagOutcomes,
+    TaskPasses,
+)
+from skilltax.analysis.report_input import Evidence, Question
+from skilltax.analysis.scores import task_scores
+from skilltax.analysis.settings import ReportSettings
+from skilltax.analysis.triggers import triggers
+from skilltax.core.wording import is_scripted
+from skilltax.stats.lift import Lift, measure
+from skilltax.stats.means import Means, paired_means
+from skilltax.stats.pairs import MIN_TASKS, Pairing, complete
+from skilltax.study.current import PENDING
+from skilltax.study.manifest import ArmEntry, Manifest
+
+COSTS = ("tokens", "cost_usd", "duration_sec", "tool_calls")
+
+USABLE = pl.col("status").is_in(["graded", "limit"])
+
+
+def comparison_of(
+    question: Question, trials: pl.DataFrame, evidence: Evidence, settings: ReportSettings
+) -> Comparison:
+    """Everything but the verdict, which depends on the other comparisons."""
+    assert question.treatment is not None
+    arms = question.control, question.treatment
+    graded = trials.select("status", "passed", "score").filter(pl.col("status") == "graded")
+    scores_only = graded["passed"].is_null().all() and graded["score"].is_not_null().any()
+    partial = graded.select((pl.col("score") != pl.col("passed").cast(pl.Float64)).any()).item()
+    pairing = Pairing(trials, *arms)
+    pairs = pairing.totals(trials["passed"])
+    scores = pairing.totals(trials["score"]) if scores_only or partial else None
+    both = complete(pairs.clear() if scores_only or not evidence.named_tasks else pairs)
+    change = pl.col("treatment") - pl.col("control")
+    manifest = evidence.manifest
+    entries = {arm: manifest.arm(question.stack, arm) for arm in arms} if manifest else {}
+    served = models_of(trials) if manifest else []
+    lift = None if scores_only else measure(pairs, settings.interval, settings.alpha)
+    if lift and entries and entries[arms[0]].digest == entries[arms[1]].digest:
+        lift = replace(lift, ci_low=None, ci_high=None, detectable=None)  # the same trials twice
+    # An error's partial cost would mislead.
+    spent = trials.select(pl.when(USABLE | pl.col("finished")).then(pl.col(COSTS)))
+    costs = {
+        cost.name: paired_means(pairing.totals(cost), settings.alpha)
+        for cost in spent
+        if cost.is_not_null().any()
+    }
+    usable = trials.select("task", "arm", "status", "^bodies_read$").filter(USABLE)
+    reads = triggers(question, usable, None if scores_only else pairs, manifest)
+    names = question.stack, question.benchmark, *arms
+    retested = [findings.retested(found) for found in evidence.findings if found.names == names]
+    return Comparison(
+        stack=question.stack,
+        benchmark=question.benchmark,
+        control=question.control,
+        treatment=question.treatment,
+        passes=lift,
+        score=None if scores is None else paired_means(scores, settings.alpha),
+        p_adjusted=None,
+        verdict="cannot tell",
+        role=_role(question, manifest),
+        repeats=bool((pairs["control_n"] > 1).any() or (pairs["treatment_n"] > 1).any()),
+        unpaired=pairs.height
+        - complete(scores if scores_only and scores is not None else pairs).height,
+        coverage={
+            role: _arm_coverage(trials, arm, bool(manifest and entries[arm].search))
+            for role, arm in zip(("control", "treatment"), arms, strict=True)
+        },
+        costs=costs,
+        per_net_gain=_per_net_gain(costs, lift),
+        task_scores=task_scores(trials, *arms, settings) if scores_only or partial else [],
+        confirmation=retested or None,
+        skills=findings.skill_effects(retested, reads, entries[arms[1]]) if manifest else [],
+        regressed=_passes(both.filter(change < 0).sort(change, maintain_order=True)),
+        gained=_passes(both.filter(change > 0).sort(-change, maintain_order=True)),
+        per_task=_passes(both) if 0 < both.height < MIN_TASKS else None,
+        tags=_tags(question, pairs, manifest) if manifest and not scores_only else [],
+        triggers=reads,
+        raw=raw_grades(question, trials, pairs, manifest) if manifest else None,
+        judging=judging(question, trials, manifest) if manifest else None,
+        library=library_size(entries[arms[1]]) if manifest else None,
+        pins=_pins(question, question.treatment, served, manifest) if manifest else None,
+        seen_tasks=seen_tasks(question, pairs["task"], manifest),
+        simulated=is_simulated(evidence, question.stack, trials),
+        untested=[
+            path
+            for asked in (manifest.comparisons if manifest else ())
+            if asked.names == names
+            for path in asked.untested
+        ],
+    )
+
+
+def models_of(trials: pl.DataFrame) -> list[str]:
+    """Return every model that served a call of these trials."""
+    others = trials["other_models"].drop_nulls().explode()
+    return sorted({*trials["model"].drop_nulls().unique(), *others.drop_nulls()})
+
+
+def is_simulated(evidence: Evidence, stack: str, trials: pl.DataFrame) -> bool:
+    """Whether a table says so, or a simulation or a scripted server stood in for the model."""
+    if evidence.manifest is None:
+        return trials["simulated"].any()
+    entry = evidence.manifest.stacks[stack]
+    models = [entry.model or "", *trials["model"].drop_nulls().unique()]
+    return entry.simulated or any(map(is_scripted, models))
+
+
+def _per_net_gain(costs: dict[str, Means], lift: Lift | None) -> dict[str, float]:
+    if lift is None or lift.lift is None or lift.net <= 0:
+        return {}
+    return {
+        name: (means.treatment - means.control) * lift.tasks / lift.net
+        for name, means in costs.items()
+        if means.treatment is not None and means.control is not None and means.tasks >= lift.tasks
+    }
+
+
+def _role(
+    question: Question, manifest: Manifest | None
+) -> Literal["primary", "exploratory"] | None:
+    if manifest is None or not manifest.primaries:
+        return None
+    names = question.stack, question.benchmark, question.control, question.treatment
+    return "primary" if manifest.primaries[-1].names == names else "exploratory"
+
+
+def _arm_coverage(trials: pl.DataFrame, arm: str, search: bool) -> Coverage:
+    searches = ("searches", "failed_searches") if search else ()
+    trials = trials.select("arm", "status", "finished", "^crashes$", *searches).filter(arm=arm)
+    coverage = coverage_of(trials["status"])
+    ungraded = trials.filter("finished", pl.col("status") == "error").height
+    coverage = replace(coverage, ungraded=ungraded)
+    if "crashes" in trials:
+        coverage = replace(coverage, crashes=int(trials["crashes"].sum()))
+    if not search:
+        return coverage
+    usable = trials.filter(USABLE)
+    searched, failed = int((usable["searches"] > 0).sum()), int(usable["failed_searches"].sum())
+    return replace(coverage, searched=searched, failed_searches=failed)
+
+
+def coverage_of(statuses: pl.Series) -> Coverage:
+    count = dict(statuses.value_counts().iter_rows())
+    return Coverage(
+        trials=len(statuses),
+        usable=count.get("graded", 0) + count.get("limit", 0),
+        limits=count.get("limit", 0),
+        errors=count.get("error", 0),
+        invalid=count.get("invalid", 0),
+        pending=count.get(PENDING, 0),
+    )
+
+
+def _passes(pairs: pl.DataFrame) -> list[TaskPasses]:
+    columns = "task", "control_sum", "control_n", "treatment_sum", "treatment_n"
+    return list(map(TaskPasses, *(pairs[name].to_list() for name in columns)))
+
+
+def _tags(question: Question, pairs: pl.DataFrame, manifest: Manifest) -> list[TagOutcomes]:
+    benchmark = manifest.benchmarks[question.benchmark]
+    tags = []
+    for tag, note in benchmark.tag_notes.items():
+        lift = measure(pairs.filter(pl.col("task").is_in(benchmark.tagged[tag])))
+        tags.append(TagOutcomes(tag, note, lift.tasks, lift.gains, lift.regressions))
+    return tags
+
+
+def library_size(entry: ArmEntry) -> LibrarySize | None:
+    if entry.imported:
+        return None
+    return LibrarySize(
+        skills=len(entry.skills),
+        description_chars=entry.description_chars,
+        body_chars=entry.body_chars,
+        path=entry.library,
+        exposure=entry.exposure,
+        creator=entry.built.creator if entry.built else None,
+        built_from=entry.built.stack if entry.built else None,
+        each=[
+            SkillSize(skill, name, *(round(n / findings.CHARS_PER_TOKEN) for n in chars))
+            for skill, (name, *chars) in entry.sizes.items()
+        ],
+    )
+
+
+def _pins(question: Question, treatment: str, served: list[str], manifest: Manifest) -> Pins:
+    stack, benchmark = manifest.stacks[question.stack], manifest.benchmarks[question.benchmark]
+    return Pins(
+        harness=stack.harness,
+        harness_version=stack.version,
+        model=stack.model,
+        served=served,
+        library=origin[1] if (origin := manifest.arm(question.stack, treatment).origin) else None,
+        profile=stack.profile,
+        sandbox=stack.sandbox,
+        tasks=benchmark.digest,
+        graders=benchmark.graders,
+        control=manifest.arm(question.stack, question.control).digest,
+        treatment=manifest.arm(question.stack, treatment).digest,
+    )

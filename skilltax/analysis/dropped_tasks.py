@@ -1,0 +1,34 @@
+"""Tell when a narrower sweep has taken stored tasks out of a study's comparisons."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from skilltax.core.wording import count
+from skilltax.study.manifest import Asked, Manifest
+from skilltax.study.schema import SWEEP
+
+
+def narrowed(manifest: Manifest, chosen: Iterable[Asked], stored: pl.DataFrame) -> Iterator[str]:
+    """`stored` is every row of the study's trials. A control alone may be a builder's baseline."""
+    treated: dict[str, list[pl.Expr]] = {}
+    for asked in chosen:
+        control, arm = (manifest.arm(asked.stack, asked.arms[end]) for end in (0, -1))
+        if arm.digest != control.digest and not arm.imported:
+            stack = manifest.stacks[asked.stack]
+            treated.setdefault(asked.benchmark, []).append(
+                (pl.col("stack_digest") == stack.digest) & (pl.col("arm_digest") == arm.digest)
+            )
+    for name, arms in treated.items():
+        current = manifest.benchmarks[name].tasks
+        others = (
+            stored.lazy()
+            .filter(~pl.col("task").is_in(list(current)), benchmark=name, stream=SWEEP)
+            .filter(pl.any_horizontal(arms))
+        )
+        if left_out := others.select(pl.col("task").n_unique()).collect().item():
+            yield (
+                f"This report leaves out {count(left_out, 'task')} of {name} with stored trials, "
+                f"because the latest sweep asked for only these {len(current):,}. Repeat the wider "
+                "sweep to count them again: no stored trial is rerun."
+            )

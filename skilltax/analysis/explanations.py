@@ -1,0 +1,24 @@
+"""What `explain` found, in the report's terms."""
+
+from skilltax.analysis.model import Comparison, Explained
+from skilltax.analysis.report_input import Evidence
+
+
+def explained(c: Comparison, evidence: Evidence) -> list[Explained] | None:
+    """For the tasks that still regress: more seeds may have run since `explain` did."""
+    regressed = {task.task for task in c.regressed}
+    raw = set(c.raw.vanished_regressions if c.raw else ())
+    retested = {t.task: t for t in c.confirmation or () if t.direction == "regression"}
+    rows = []
+    for e in evidence.explanations:
+        if e.names == c.names and e.task in (
+            raw if e.mechanism == "grader_artifact" else regressed
+        ):
+            test = retested.get(e.task)
+            confirmed = (
+                test.verdict == "confirmed" if test and test.verdict != "incomplete" else None
+            )
+            chance = confirmed is False and e.mechanism != "grader_artifact"
+            mechanism = "other" if chance else e.mechanism
+            rows.append(Explained(e.task, mechanism, confirmed, test.channel if test else None))
+    return rows or None

@@ -1,0 +1,428 @@
+"""The report as data. Every view renders this, and `--json` prints it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from skilltax.analysis.paper.model import Published
+from skilltax.analysis.settings import ReportSettings
+from skilltax.behaviour.mechanisms.labels import Mechanism
+from skilltax.stats.lift import Lift
+from skilltax.stats.means import Means
+from skilltax.stats.verdict import Verdict
+
+_RUNGS = ("placebo", "descriptions", "forced")
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """One arm's trials. `usable` includes `limits`."""
+
+    trials: int
+    usable: int
+    limits: int
+    errors: int
+    invalid: int
+    pending: int
+    ungraded: int = 0
+    """The errors that finished, and that no grader could judge."""
+    searched: int | None = None
+    """In an arm with search, the usable trials that used it."""
+    failed_searches: int | None = None
+    crashes: int = 0
+    """Attempts that crashed, whether or not the trial then failed."""
+
+
+@dataclass(frozen=True)
+class TaskPasses:
+    task: str
+    control_passes: int
+    control_trials: int
+    treatment_passes: int
+    treatment_trials: int
+
+
+@dataclass(frozen=True)
+class TagOutcomes:
+    tag: str
+    note: str
+    tasks: int
+    gains: float
+    regressions: float
+
+
+@dataclass(frozen=True)
+class SkillSize:
+    skill: str
+    """Its folder."""
+    name: str
+    description_tokens: int
+    body_tokens: int
+    """Both are estimated from the length."""
+
+
+@dataclass(frozen=True)
+class LibrarySize:
+    skills: int
+    description_chars: int
+    body_chars: int
+    path: str | None
+    exposure: str | None
+    creator: str | None = None
+    """None unless `build` made it."""
+    built_from: str | None = None
+    """The stack whose failures the creator was given."""
+    each: list[SkillSize] = field(default_factory=list)
+
+    @property
+    def chars(self) -> int:
+        return self.description_chars + self.body_chars
+
+
+@dataclass(frozen=True)
+class Pins:
+    """What a lift belongs to."""
+
+    harness: str
+    harness_version: str
+    model: str | None
+    served: list[str]
+    """The model ids that answered."""
+    profile: str | None
+    sandbox: str | None
+    tasks: str
+    graders: dict[str, str]
+    library: str | None
+    control: str
+    treatment: str
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """How often the agent read one skill's body, in the treatment's trials that can show it."""
+
+    skill: str
+    read: int
+    trials: int
+    gains: float | None
+    regressions: float | None
+    """On the tasks where it was read at least once."""
+
+
+@dataclass(frozen=True)
+class RawGrades:
+    """The same trials by the customary grader, where each was graded twice."""
+
+    names: tuple[str, str]
+    """Of the customary verdict, and of the fuller one that the rest of the report uses."""
+    control_rate: float | None
+    treatment_rate: float | None
+    gains: float
+    regressions: float
+    lift: float | None
+    vanished_gains: list[str]
+    vanished_regressions: list[str]
+    artifacts: dict[str, int]
+    """The trials on which the two differ, by kind."""
+
+
+@dataclass(frozen=True)
+class Judging:
+    judge: str
+    asked_twice: int
+    agreed: int
+
+
+@dataclass(frozen=True)
+class TaskScore:
+    """One task's mean scores, tested across its seeds. It is that task's result only."""
+
+    task: str
+    seeds: int
+    control_mean: float | None
+    treatment_mean: float | None
+    d: float | None
+    p: float | None
+    p_adjusted: float | None
+
+
+@dataclass(frozen=True)
+class Retested:
+    """A suspect's fresh trials, and the skills behind it where that is known."""
+
+    task: str
+    direction: Literal["regression", "gain"]
+    verdict: Literal["confirmed", "unconfirmed", "incomplete"]
+    p: float | None
+    control_passes: int
+    control_trials: int
+    treatment_passes: int
+    treatment_trials: int
+    blame: Literal["resolved", "unresolved", "incomplete"] | None
+    """None until its cause has been searched for."""
+    culprits: list[str]
+    sets: list[list[str]]
+    """The culprits again: each set is enough alone, and needs every one of its skills."""
+    channel: str | None
+    deleted: list[str]
+    """The culprits whose removal is the cause."""
+    among: list[str] | None
+    """The skills that were searched, where that was not all of them."""
+
+
+@dataclass(frozen=True)
+class SkillEffect:
+    skill: str
+    breaks: list[str]
+    needed_by: list[str] | None
+    """The confirmed gains that need it. None when gains were not searched."""
+    trigger_rate: float | None
+    description_tokens: int | None
+    body_tokens: int | None
+
+
+@dataclass(frozen=True)
+class Explained:
+    task: str
+    mechanism: Mechanism
+    confirmed: bool | None
+    """None until `confirm` has tested it."""
+    channel: str | None
+    """What `blame` found."""
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """A comparison, had every missing trial gone against the treatment."""
+
+    passes: Lift | None
+    score: Means | None
+    verdict: Verdict
+    hidden_regressions: int
+    """Tasks that would then look worse in the treatment, and do not now."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    stack: str
+    benchmark: str
+    control: str
+    treatment: str
+    passes: Lift | None
+    """None when the trials have scores and no pass or fail."""
+    score: Means | None
+    """None when the scores say no more than pass or fail."""
+    p_adjusted: float | None
+    verdict: Verdict
+    role: Literal["primary", "exploratory"] | None
+    """None when no primary was declared."""
+    repeats: bool
+    """Some task has several usable trials in an arm, so the outcomes are averages."""
+    coverage: dict[str, Coverage]
+    unpaired: int
+    """Tasks that lack a usable trial in one arm or both."""
+    costs: dict[str, Means]
+    per_net_gain: dict[str, float]
+    """The extra cost of one run over all tasks, for each task gained on balance."""
+    task_scores: list[TaskScore]
+    confirmation: list[Retested] | None
+    """None until `confirm` has run. Its trials enter no other figure."""
+    skills: list[SkillEffect]
+    regressed: list[TaskPasses]
+    gained: list[TaskPasses]
+    per_task: list[TaskPasses] | None
+    """Every task, when there are too few for a lift."""
+    tags: list[TagOutcomes]
+    triggers: list[Trigger]
+    raw: RawGrades | None
+    judging: Judging | None
+    library: LibrarySize | None
+    pins: Pins | None
+    simulated: bool
+    mechanisms: list[Explained] | None = None
+    """None until `explain` has read a regression."""
+    seen_tasks: list[str] | None = None
+    """Those that the builder of either arm saw. None when neither was built."""
+    worst_case: WorstCase | None = None
+    """None when no trial is missing."""
+    verdict_without_missing: Verdict | None = None
+    """What the usable trials alone would say, where the missing ones could undo that."""
+    untested: list[str] = field(default_factory=list)
+    """Instructions, hooks and agents that differ beside the arms' skills."""
+
+    @property
+    def nothing_passes(self) -> bool:
+        if self.passes:
+            return self.passes.control_rate == self.passes.treatment_rate == 0
+        return self.score is not None and self.score.control == self.score.treatment == 0
+
+    @property
+    def names(self) -> tuple[str, str, str, str]:
+        return self.stack, self.benchmark, self.control, self.treatment
+
+    @property
+    def seen(self) -> int | None:
+        return None if self.seen_tasks is None else len(self.seen_tasks)
+
+    @property
+    def all_tasks(self) -> int:
+        """Paired or not."""
+        paired = self.passes or self.score
+        return self.unpaired + (paired.tasks if paired else 0)
+
+    @property
+    def built_empty(self) -> bool:
+        """Its creator kept no skill."""
+        return bool(self.library and self.library.creator and not self.library.skills)
+
+    @property
+    def identical(self) -> bool:
+        return self.pins is not None and self.pins.control == self.pins.treatment
+
+    @property
+    def exposure(self) -> str:
+        """Where the library is unknown, as in a table, the arm's name tells."""
+        return (self.library.exposure or "full") if self.library else exposure_of(self.treatment)
+
+    @property
+    def diagnostic(self) -> bool:
+        """A rung of the ladder, or search alone: it explains a library's effect."""
+        return self.exposure != "full" or self.treatment == f"{self.control}+search"
+
+
+@dataclass(frozen=True)
+class Totals:
+    trials: int
+    """Those that ran. A control counts once however many comparisons use it."""
+    errors: int
+    ungraded: int
+    """The errors that finished, and have no result."""
+    invalid: int
+    pending: int
+    gains: float | None
+    regressions: float | None
+    tax: float | None
+    tokens: int | None
+    cost_usd: float | None
+    """Null unless every trial's cost is known, as are `tokens`."""
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a study's trials of one kind used. None is unknown."""
+
+    purpose: str
+    """`sweep`, `judge`, or the verb that asked for them."""
+    trials: int
+    tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Every attempt that the study ran itself, whether or not a comparison uses it."""
+
+    trials: int
+    tokens: int | None
+    cost_usd: float | None
+    purposes: list[Purpose]
+    simulated: bool
+    """Some stack of the study is, though perhaps none in the report."""
+    unreported: int = 0
+    """Attempts that broke off, and may have used more than the sums hold."""
+
+
+@dataclass(frozen=True)
+class PassRate:
+    """An arm that is compared with nothing."""
+
+    stack: str
+    benchmark: str
+    arm: str
+    tasks: int
+    rate: float | None
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    change: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Contrasts between several arms, on the tasks that all of them share."""
+
+    stack: str
+    benchmark: str
+    library: str
+    tasks: int
+    unit: Literal["points", "score"]
+    steps: list[Step]
+    seen: int | None = None
+    """How many of the benchmark's tasks the builder saw. None when it was not built."""
+
+
+@dataclass(frozen=True)
+class Pooled:
+    control: str
+    treatment: str
+    stacks: list[str]
+    benchmarks: list[str]
+    tasks: int
+    lift: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p: float | None
+    p_adjusted: float | None
+    seen: int | None = None
+    """How many of the tasks some builder saw. None when no arm was built."""
+    libraries_differ: bool = False
+    """A name stands for other skills on some of the stacks."""
+    holds: bool = True
+    """False if the missing trials could undo a significant lift."""
+
+
+@dataclass(frozen=True)
+class NextStep:
+    text: str
+    command: str | None
+
+
+@dataclass(frozen=True)
+class Report:
+    source: str
+    simulated: bool
+    comparisons: list[Comparison]
+    pooled: list[Pooled]
+    ladders: list[Steps]
+    four_arms: list[Steps]
+    baselines: list[PassRate]
+    totals: Totals
+    settings: ReportSettings
+    left_out: list[dict[str, str]]
+    """Tasks that were not run: the benchmark, the task and the reason."""
+    notes: list[str]
+    warnings: list[str]
+    published: Published | None = None
+    """None unless `report.published` asks for it."""
+    headline: str = ""
+    """Whether to ship, in a few words."""
+    next_steps: list[NextStep] = field(default_factory=list)
+    command: str | None = None
+    """Of the study's latest sweep."""
+    spent: Spent | None = None
+    """None for a table of results."""
+
+
+def exposure_of(arm: str) -> str:
+    """As far as an arm's name tells."""
+    name = arm.removesuffix("+search")
+    return next((rung for rung in _RUNGS if name.endswith(f":{rung}")), "full")
+
+
+def candidates(comparisons: list[Comparison]) -> list[Comparison]:
+    """The libraries as they would ship. Failing any, the nearest thing, and a placebo last."""
+    whole = [c for c in comparisons if not c.diagnostic]
+    return whole or [c for c in comparisons if c.exposure != "placebo"] or comparisons

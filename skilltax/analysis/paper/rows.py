@@ -1,0 +1,56 @@
+"""The comparisons that have a row in the paper, beside that row."""
+
+from collections.abc import Sequence
+
+from skilltax.analysis.model import Comparison
+from skilltax.analysis.paper import figures
+from skilltax.analysis.paper.deviations import Match, deviations
+from skilltax.analysis.paper.model import Flips, Published, PublishedRow
+from skilltax.analysis.settings import ReportSettings
+from skilltax.core import NO_SKILLS
+from skilltax.study.manifest import Manifest
+
+
+def published(
+    comparisons: Sequence[Comparison], manifest: Manifest | None, settings: ReportSettings
+) -> Published:
+    matches = [match for c in comparisons if (match := _match(c))]
+    return Published(
+        source=figures.CREDIT,
+        replication=False,
+        rows=[_row(match) for match in matches],
+        paper_rows=figures.ROWS,
+        recovered_rows=figures.RECOVERED,
+        paper_gains=figures.GAINS,
+        paper_regressions=figures.REGRESSIONS,
+        deviations=list(deviations(matches, len(comparisons), manifest, settings)),
+    )
+
+
+def _match(c: Comparison) -> Match | None:
+    """By name, less what a sweep adds in brackets. A renamed stack is known by its harness."""
+    stack, benchmark = (name.partition("[")[0] for name in (c.stack, c.benchmark))
+    if stack not in figures.MODELS and c.pins:
+        stack = c.pins.harness
+    known = stack in figures.MODELS and benchmark in figures.TASKS
+    if known and c.control == NO_SKILLS and c.treatment in figures.CREATORS and c.passes:
+        return Match(c, stack, benchmark)
+    return None
+
+
+def _row(match: Match) -> PublishedRow:
+    c = match.comparison
+    assert c.passes is not None
+    customary, corrected = (
+        Flips(c.passes.tasks, f.control_rate, f.gains, f.regressions, f.lift) if f else None
+        for f in (c.raw, c.passes)
+    )
+    assert corrected is not None
+    return PublishedRow(
+        stack=c.stack,
+        benchmark=c.benchmark,
+        library=c.treatment,
+        paper=figures.figures_of(match.stack, match.benchmark, c.treatment),
+        customary=customary,
+        corrected=corrected,
+    )

@@ -1,0 +1,175 @@
+"""What a report is made from: a study or a results table, and the comparisons to make."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from skilltax.analysis.dropped_tasks import narrowed
+from skilltax.analysis.model import Spent
+from skilltax.analysis.spending import crashes_by_trial, spent_by
+from skilltax.core import NO_SKILLS, InputError, suggest
+from skilltax.core.places import expanded
+from skilltax.importers import import_warnings
+from skilltax.importers.controls import named_control, usual_control
+from skilltax.study.attempts import SPENDING, paid_attempts
+from skilltax.study.current import GRADE, NEEDED, current_trials
+from skilltax.study.explanations import Explanation, read_explanations
+from skilltax.study.findings import Finding, read_findings
+from skilltax.study.manifest import MANIFEST, Asked, Manifest
+from skilltax.study.store import Study, find_study, is_study
+
+
+@dataclass(frozen=True)
+class Question:
+    """One treatment against one control. Without a treatment, the control's pass rate."""
+
+    stack: str
+    benchmark: str
+    control: str
+    treatment: str | None
+    seeds: Sequence[int] | None = None
+    """None means all."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    source: str
+    trials: pl.DataFrame
+    questions: list[Question]
+    manifest: Manifest | None = None
+    warnings: list[str] = field(default_factory=list)
+    named_tasks: bool = True
+    findings: list[Finding] = field(default_factory=list)
+    explanations: list[Explanation] = field(default_factory=list)
+    simulated: bool = False
+    """A table says so itself. A study's stacks do."""
+    spent: Spent | None = None
+
+    def renamed(self, source: str) -> "Evidence":
+        warnings = [warning.replace(self.source, source) for warning in self.warnings]
+        return replace(self, source=source, warnings=warnings)
+
+
+def open_evidence(
+    source: str,
+    control: str | None,
+    columns: Mapping[str, str],
+    arms: Mapping[str, str] | None = None,
+) -> Evidence:
+    """`source` is a study's name or folder, or a results table."""
+    path = expanded(source)
+    if path.name in (MANIFEST, "trials.parquet") and is_study(path.parent):
+        path = path.parent
+    if path.is_file():
+        return table_evidence(path, control, columns, arms or {})
+    folder = find_study(str(path) if is_study(path) else source)
+    if columns or arms:
+        raise InputError(f"--column and --arm map a table's names, and {folder} is a study.")
+    return study_evidence(Study(folder), control=control)
+
+
+def study_evidence(
+    study: Study, *, only: Sequence[Asked] | None = None, control: str | None = None
+) -> Evidence:
+    """The study's comparisons, or those of them named in `only`, or all against `control`."""
+    stored = {asked.names: asked for asked in study.manifest.comparisons}
+    chosen = stored.values() if only is None else [stored[asked.names] for asked in only]
+    trials, spent, warnings = _read(study, chosen)
+    if control is None:
+        questions = [Question(*asked.names, asked.seeds) for asked in chosen]
+    else:
+        questions = _against(trials, control, str(study.folder))
+    warnings += [warning for asked in chosen for warning in asked.warnings]
+    findings = read_findings(study.folder, study.manifest)
+    explanations = read_explanations(study.folder, study.manifest)
+    return Evidence(
+        str(study.folder),
+        trials,
+        questions,
+        study.manifest,
+        warnings,
+        findings=findings,
+        explanations=explanations,
+        spent=spent,
+    )
+
+
+def _read(study: Study, chosen: Iterable[Asked]) -> tuple[pl.DataFrame, Spent, list[str]]:
+    """The current trials, what all have spent, and which are left out, from one reading."""
+    grades, stored = study.grades.read(GRADE), study.trials.read([*NEEDED, *SPENDING])
+    attempts = paid_attempts(study, stored)
+    spent = spent_by(attempts, any(stack.simulated for stack in study.manifest.stacks.values()))
+    warnings = [*study.damage(), *narrowed(study.manifest, chosen, stored)]
+    trials = current_trials(study.manifest, stored, grades)
+    if not (crashes := crashes_by_trial(attempts)).is_empty():
+        trials = trials.join(crashes, on="key", how="left", maintain_order="left")
+    return trials, spent, warnings
+
+
+def table_evidence(
+    path: Path,
+    control: str | None,
+    columns: Mapping[str, str],
+    names: Mapping[str, str] | None = None,
+) -> Evidence:
+    from skilltax.importers.table import read_results
+
+    results = read_results(path, columns)
+    results = replace(results, trials=_with_arm_names(results.trials, names or {}, path))
+    if control is None:
+        control = usual_control(results.trials["arm"].unique().to_list(), str(path))
+    if not results.named_tasks and control != NO_SKILLS:
+        raise InputError(f"{path} holds counts against one control, so --control cannot apply.")
+    questions = _against(results.trials, control, str(path))
+    warnings = list(results.warnings)
+    if results.named_tasks:
+        warnings += dict.fromkeys(_doubts(results.trials, questions))
+    return Evidence(
+        str(path),
+        results.trials,
+        questions,
+        None,
+        warnings,
+        results.named_tasks,
+        simulated=results.simulated,
+    )
+
+
+def _doubts(trials: pl.DataFrame, questions: Sequence[Question]) -> Iterator[str]:
+    """What an import of the same rows would warn of."""
+    arms = trials.partition_by("stack", "benchmark", "arm", as_dict=True)
+    places = len({key[:2] for key in arms})
+    for asked in questions:
+        cell = asked.stack, asked.benchmark
+        pair = [arms.get((*cell, arm)) for arm in (asked.control, asked.treatment)]
+        if pair[0] is not None and pair[1] is not None:
+            yield from import_warnings.about_results(
+                pair[0], pair[1], import_warnings.place(*cell, places)
+            )
+
+
+def _with_arm_names(trials: pl.DataFrame, names: Mapping[str, str], path: Path) -> pl.DataFrame:
+    present = set(trials["arm"].unique())
+    for ours, theirs in names.items():
+        if theirs not in present:
+            raise InputError(f"--arm: {path} has no arm '{theirs}'. {suggest(theirs, present)}")
+        if ours in present - set(names.values()):
+            raise InputError(f"--arm: {path} already has an arm '{ours}'. Choose another name.")
+    return trials.with_columns(
+        pl.col("arm").replace({theirs: ours for ours, theirs in names.items()})
+    )
+
+
+def _against(trials: pl.DataFrame, control: str, source: str) -> list[Question]:
+    cells = trials.group_by("stack", "benchmark", maintain_order=True).agg(
+        pl.col("arm").unique(maintain_order=True)
+    )
+    names = {arm for arms in cells["arm"].to_list() for arm in arms}
+    control = named_control(control, names, source)
+    return [
+        Question(stack, benchmark, control, treatment)
+        for stack, benchmark, arms in cells.iter_rows()
+        for treatment in [arm for arm in arms if arm != control] or [None]
+    ]

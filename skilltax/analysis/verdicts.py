@@ -1,0 +1,101 @@
+"""Each comparison's verdict, which must hold whichever way the missing trials would have gone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from skilltax.analysis.model import Comparison, WorstCase
+from skilltax.analysis.settings import ReportSettings
+from skilltax.stats.lift import measure
+from skilltax.stats.means import paired_means
+from skilltax.stats.missing import filled, has_missing, hidden_regressions
+from skilltax.stats.multiplicity import adjust
+from skilltax.stats.pairs import pair_tasks
+from skilltax.stats.verdict import Verdict, verdict
+
+Compared = Sequence[tuple[Comparison, pl.DataFrame]]
+"""Each comparison, with its trials."""
+
+
+def with_verdicts(compared: Compared, settings: ReportSettings) -> list[Comparison]:
+    observed = _judged([comparison for comparison, _ in compared], settings)
+    gaps = [_pairs_with_gaps(comparison, trials) for comparison, trials in compared]
+    if all(pairs is None for pairs in gaps):
+        return observed
+    worst, best = (
+        _judged(
+            [_extreme(*each, settings, against) for each in zip(observed, gaps, strict=True)],
+            settings,
+        )
+        for against in (True, False)
+    )
+    settled = []
+    for c, pairs, low, high in zip(observed, gaps, worst, best, strict=True):
+        if pairs is not None:
+            hidden = hidden_regressions(pairs) if c.passes else 0
+            case = WorstCase(low.passes, low.score, low.verdict, hidden)
+            word = _holding(c.verdict, low.verdict, high.verdict)
+            undone = None if word == c.verdict else c.verdict
+            c = replace(c, verdict=word, verdict_without_missing=undone, worst_case=case)
+        settled.append(c)
+    return settled
+
+
+def verdicts_without_limits(compared: Compared, settings: ReportSettings) -> list[Verdict]:
+    """The verdicts, had trials that hit a limit been left out instead of failed."""
+    others = []
+    for comparison, trials in compared:
+        if comparison.passes and any(arm.limits for arm in comparison.coverage.values()):
+            kept = trials.with_columns(passed=pl.when(pl.col("status") != "limit").then("passed"))
+            pairs = pair_tasks(kept, comparison.control, comparison.treatment)
+            comparison = replace(
+                comparison, passes=measure(pairs, settings.interval, settings.alpha)
+            )
+        others.append(comparison)
+    return [comparison.verdict for comparison in _judged(others, settings)]
+
+
+def _holding(seen: Verdict, worst: Verdict, best: Verdict) -> Verdict:
+    if seen == "worse":
+        return seen if best == "worse" else "cannot tell"
+    if seen == "cannot tell" or worst in ("worse", "cannot tell"):
+        return "cannot tell"
+    return seen if worst == "better" else worst
+
+
+def _pairs_with_gaps(c: Comparison, trials: pl.DataFrame) -> pl.DataFrame | None:
+    whole = all(arm.usable == arm.trials for arm in c.coverage.values()) and not c.unpaired
+    if whole or c.identical:
+        return None
+    pairs = pair_tasks(trials, c.control, c.treatment, "passed" if c.passes else "score")
+    return pairs if has_missing(pairs) else None
+
+
+def _extreme(
+    c: Comparison, pairs: pl.DataFrame | None, settings: ReportSettings, against: bool
+) -> Comparison:
+    if pairs is None:
+        return c
+    pairs = filled(pairs, against=against)
+    if c.passes:
+        return replace(c, passes=measure(pairs, settings.interval, settings.alpha), score=None)
+    return replace(c, score=paired_means(pairs, settings.alpha))
+
+
+def _judged(comparisons: list[Comparison], settings: ReportSettings) -> list[Comparison]:
+    tests = [c.passes or c.score for c in comparisons]
+    ps = [test.p if test else None for test in tests]
+    family = [p for p, c in zip(ps, comparisons, strict=True) if c.role != "primary"]
+    adjusted = iter(adjust(family, settings.correction, settings.family))
+    judged = []
+    for comparison, raw in zip(comparisons, ps, strict=True):
+        p = raw if comparison.role == "primary" else next(adjusted)
+        passes, score = comparison.passes, comparison.score
+        if passes is not None and not comparison.identical:
+            margin = None if comparison.nothing_passes else settings.margin
+            word = verdict(passes.lift, passes.cautious_low, p, settings.alpha, margin)
+        else:
+            word = verdict(score.difference if score else None, None, p, settings.alpha, None)
+        judged.append(replace(comparison, p_adjusted=p, verdict=word))
+    return judged

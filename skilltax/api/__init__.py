@@ -1,0 +1,1 @@
+"""One function for each verb. Each returns a result, and prints nothing."""

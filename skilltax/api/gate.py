@@ -1,0 +1,94 @@
+"""The `gate` verb."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from skilltax.analysis.build import build_report
+from skilltax.analysis.gate import Check, GateRules, checks_of, headline, result_of
+from skilltax.analysis.model import Report
+from skilltax.analysis.report_input import open_evidence
+from skilltax.api.report import stored_settings
+from skilltax.api.result import PathLike, Result
+from skilltax.config.compose import Composer
+from skilltax.config.validate import validated
+from skilltax.core import InputError
+from skilltax.views.blocks import Block
+from skilltax.views.gate import junit, outline
+
+
+@dataclass(frozen=True, repr=False)
+class GateResult(Result):
+    checks: list[Check]
+    rules: GateRules
+    report: Report
+
+    @property
+    def verdict(self) -> Literal["pass", "fail", "insufficient"]:
+        return result_of(self.checks)
+
+    def _document(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "summary": headline(self.checks, self.report.simulated),
+            "simulated": self.report.simulated,
+            "rules": asdict(self.rules),
+            "checks": [asdict(check) for check in self.checks],
+            "warnings": self.report.warnings,
+        }
+
+    def outline(self) -> Iterator[Block]:
+        return outline(self.checks, self.report)
+
+    def save_junit(self, path: PathLike) -> None:
+        _write(Path(path), junit(self.checks, self.report.simulated), "wb")
+
+    def append_summary(self, path: PathLike) -> None:
+        """Add Markdown to a file, since a CI job's summary is shared between its steps."""
+        _write(Path(path), self.to_markdown().encode(errors="replace"), "ab")
+
+
+def gate(
+    source: PathLike,
+    *overrides: str,
+    control: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> GateResult:
+    """Check a study or a table against rules. A gate that fails is a result, and no error.
+
+    Args:
+        source: A study, or a table's path.
+        overrides: Rules, as in `gate.margin=3`. The rest are those of the study's latest sweep.
+        control: The arm that every other is compared with.
+        columns: A table's own name for each of our columns.
+
+    Raises:
+        InputError: The source cannot be read, or a rule is not valid.
+    """
+    evidence = open_evidence(os.fspath(source), control, columns or {})
+    stored = evidence.manifest.gate if evidence.manifest else {}
+    rules = validated(GateRules, _rules(stored, overrides), "gate.")
+    report = build_report(evidence, stored_settings(evidence, {}))
+    return GateResult(checks_of(report, evidence.questions, rules), rules, report)
+
+
+def _rules(stored: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """The latest sweep's, or those of a sweep file that is named here."""
+    if any(line.lstrip("+").startswith("sweep=") for line in overrides):
+        values = Composer().compose(overrides)[0].values
+    else:
+        values = Composer().amend({"gate": stored}, overrides, ["gate"])
+    if not isinstance(values.get("gate"), dict):
+        raise InputError("gate has keys of its own, as in gate.margin=5.")
+    return dict(values["gate"])
+
+
+def _write(path: Path, data: bytes, mode: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open(mode) as stream:
+            stream.write(data)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None

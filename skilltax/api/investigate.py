@@ -1,0 +1,229 @@
+"""The `confirm` and `blame` verbs."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from skilltax.analysis.model import Comparison, Report
+from skilltax.api.report import save_report
+from skilltax.api.result import PathLike, Result, StudyResult, report_progress
+from skilltax.config.changeable_keys import RUNNING_KEYS
+from skilltax.config.restoring import cases_of, reopened
+from skilltax.config.studies import named_study
+from skilltax.config.sweep import rules_of
+from skilltax.core import InputError, Stopped, suggest
+from skilltax.core.events import Listener, say
+from skilltax.core.wording import count
+from skilltax.engine.session import RunnableComparison, RunTotals, Session, open_session
+from skilltax.experiments.investigation import Inquiry
+from skilltax.study.findings import Direction, Finding
+from skilltax.study.manifest import Asked
+from skilltax.study.store import StudyWriter
+from skilltax.views import retests
+from skilltax.views.blocks import Block, Lines
+
+_FEW_CULPRITS = 2
+"""What a dry run supposes: `prune` asks of each gain only whether it needs a culprit."""
+
+
+@dataclass(frozen=True, repr=False)
+class RetestResult(StudyResult):
+    """What `confirm` or `blame` found."""
+
+    findings: list[Finding]
+    report: Report
+    trials: int
+    """Those that the verb asked for, stored ones included."""
+    ran: int
+
+    @property
+    def _comparisons(self) -> list[Comparison]:
+        names = {finding.names for finding in self.findings}
+        return [c for c in self.report.comparisons if c.names in names]
+
+    def _document(self) -> dict[str, Any]:
+        names = "stack", "benchmark", "control", "treatment"
+        return {
+            "summary": retests.headline(self.report, self._comparisons),
+            "simulated": self.report.simulated,
+            "tasks": [retests.finding_json(finding) for finding in self.findings],
+            "skills": [
+                dict(zip(names, c.names, strict=True)) | asdict(skill)
+                for c in self._comparisons
+                for skill in c.skills
+            ],
+            "trials": self.trials,
+            "ran": self.ran,
+        }
+
+    def outline(self) -> Iterable[Block]:
+        return retests.outline(self.report, self._comparisons)
+
+
+@dataclass(frozen=True, repr=False)
+class DryRunResult(StudyResult):
+    """What a verb would cost, in trials of each kind."""
+
+    counts: dict[str, int]
+
+    def _document(self) -> dict[str, Any]:
+        return {"tasks": [], "trials": 0, **self.counts}
+
+    def outline(self) -> list[Block]:
+        return [Lines(["Nothing was run."])]
+
+
+def confirm(
+    source: PathLike,
+    *overrides: str,
+    arms: Sequence[str] = (),
+    gains: bool = False,
+    dry_run: bool = False,
+    on_event: Listener | None = None,
+) -> RetestResult | DryRunResult:
+    """Rerun the tasks that broke, to tell real regressions from chance.
+
+    Args:
+        source: The study.
+        overrides: Changes that leave the trials as they were, such as `budget.usd=5`.
+        arms: The treatments to test. By default, all.
+        gains: Whether to test the gains too.
+        dry_run: Whether only to state the cost.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: The tasks or the agent are not what the sweep ran.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
+    findings = []
+    with report_progress(on_event), open_session(named_study(source).absolute()) as session:
+        asked = chosen(session.study, arms)
+        if dry_run:
+            return estimate_cost(session, asked, overrides, "confirm", gains=gains)
+        for cases in each_benchmark(session, asked, overrides):
+            findings += Inquiry(session, cases).confirm(_directions(gains))
+        return _finish(session, findings, session.totals.trials["confirm"])
+
+
+def blame(
+    source: PathLike,
+    *overrides: str,
+    arms: Sequence[str] = (),
+    gains: bool = False,
+    dry_run: bool = False,
+    on_event: Listener | None = None,
+) -> RetestResult | DryRunResult:
+    """Confirm the regressions, and name the skills behind each.
+
+    It takes the arguments of `confirm`, and raises as that does.
+    """
+    with report_progress(on_event), open_session(named_study(source).absolute()) as session:
+        asked = chosen(session.study, arms)
+        if dry_run:
+            return estimate_cost(session, asked, overrides, "blame", gains=gains)
+        findings = investigate(session, asked, overrides, gains=gains)
+        trials = session.totals.trials
+        return _finish(session, findings, trials.total() - trials["confirm"])
+
+
+def estimate_cost(
+    session: Session,
+    asked: Sequence[Asked],
+    overrides: Sequence[str],
+    verb: Literal["confirm", "blame", "prune"],
+    *,
+    gains: bool,
+) -> DryRunResult:
+    """State what each step of a verb would cost, and run nothing."""
+    totals = Counter[str]()
+    for cases in each_benchmark(session, asked, overrides):
+        inquiry = Inquiry(session, cases)
+        suspects, least, most = inquiry.estimate(_directions(gains))
+        totals.update(suspects=len(suspects), fewest_trials=least, most_trials=most)
+        for way in _directions(gains) if verb != "confirm" else ():
+            skills = _FEW_CULPRITS if (verb, way) == ("prune", "gain") else None
+            own = [suspect for suspect in suspects if suspect.direction == way]
+            totals["search_trials"] += inquiry.estimate_search(own, skills)
+        if verb == "prune":
+            totals["measuring_trials"] += inquiry.estimate_measuring()
+    return DryRunResult(session.study.folder, dict(totals))
+
+
+def investigate(
+    session: Session,
+    asked: Sequence[Asked],
+    overrides: Sequence[str],
+    *,
+    gains: bool = False,
+) -> list[Finding]:
+    """Confirm, and then blame. Gives the confirmed findings."""
+    findings = []
+    for cases in each_benchmark(session, asked, overrides):
+        inquiry = Inquiry(session, cases)
+        findings += inquiry.blame(inquiry.confirm(_directions(gains)))
+    return findings
+
+
+def chosen(study: StudyWriter, arms: Collection[str]) -> list[Asked]:
+    """`arms` names treatments, each on every stack or, as `STACK:ARM`, on one."""
+    asked = study.manifest.current_comparisons()
+
+    def names_of(c: Asked) -> set[str]:
+        return {str(c.treatment), f"{c.stack}:{c.treatment}"}
+
+    names = {str(c.treatment) for c in asked}
+    if not asked:
+        raise InputError(f"{study.folder} has no comparison. Run a sweep with a library first.")
+    for arm in arms:
+        if not any(arm in names_of(c) for c in asked):
+            raise InputError(f"--arm: there is no treatment '{arm}'. {suggest(arm, names)}")
+    return [c for c in asked if not arms or not names_of(c).isdisjoint(arms)]
+
+
+def each_benchmark(
+    session: Session, asked: Sequence[Asked], overrides: Sequence[str]
+) -> Iterator[list[RunnableComparison]]:
+    """Yield each benchmark's comparisons, with the session set to run them."""
+    study = session.study
+    for name in dict.fromkeys(c.benchmark for c in asked):
+        with reopened(study, name, overrides, RUNNING_KEYS) as (values, tasks):
+            rules, own = (
+                rules_of(values, [tasks], study.folder),
+                [c for c in asked if c.benchmark == name],
+            )
+            cases = cases_of(study, own, tasks, rules.grading, values, overrides)
+            session.use(rules, cases)
+            yield cases
+
+
+def say_totals(account: RunTotals) -> None:
+    say(f"{count(account.trials.total(), 'trial')} in all, {account.ran:,} of them run just now.")
+
+
+def raise_if_stopped(account: RunTotals, result: Result | None = None) -> None:
+    if account.stopped:
+        raise Stopped(
+            f"Stopped after {count(account.ran, 'new trial')}, all stored. {account.stopped}",
+            result,
+        )
+    if account.errors:
+        errors = count(len(account.errors), "trial")
+        raise Stopped(
+            f"{errors} ended in error. The first: {account.errors[0]}\n"
+            "Repeat the same command to resume: it retries only those.",
+            result,
+        )
+
+
+def _directions(gains: bool) -> list[Direction]:
+    return ["regression", "gain"] if gains else ["regression"]
+
+
+def _finish(session: Session, findings: list[Finding], trials: int) -> RetestResult:
+    session.stop_executor()
+    report, totals = save_report(session.study).report, session.totals
+    result = RetestResult(session.study.folder, findings, report, trials, totals.ran)
+    say_totals(totals)
+    raise_if_stopped(totals, result)
+    return result

@@ -1,0 +1,28 @@
+"""The files and cases that a sweep does not run, named before anything is spent."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from skilltax.engine.sweep import Cell
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    benchmark: str
+    task: str
+    reason: str
+
+
+def left_out_of(cells: Iterable[Cell]) -> list[LeftOut]:
+    found = (
+        LeftOut(c.benchmark.name, *pair) for c in cells for pair in c.benchmark.left_out.items()
+    )
+    return list(dict.fromkeys(found))
+
+
+def by_reason(left_out: Iterable[LeftOut]) -> Iterator[str]:
+    names: dict[tuple[str, str], list[str]] = {}
+    for one in left_out:
+        names.setdefault((one.benchmark, one.reason), []).append(one.task)
+    for (benchmark, reason), tasks in names.items():
+        yield f"{', '.join(tasks)} ({benchmark}): {reason}"

@@ -1,0 +1,157 @@
+"""A plan in a terminal, and as JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from skilltax.api.left_out import by_reason
+from skilltax.api.plan.build import Plan, PlannedComparison
+from skilltax.core.wording import UNKNOWN, count, number, place
+from skilltax.engine.estimates import Estimate
+from skilltax.views.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
+
+_FITS = {True: "fits", False: "does not fit", None: "unknown whether it fits"}
+
+
+def document(plan: Plan) -> dict[str, Any]:
+    return {"summary": _summary(plan)} | asdict(plan)
+
+
+def _summary(plan: Plan) -> str:
+    text = f"{'Simulated. ' if plan.simulated else ''}Study {plan.study}: "
+    text += count(plan.trials, "trial")
+    if plan.cached is None:
+        text += ". How many are stored is unknown, since a stack's version is."
+    else:
+        borrowed = f" ({plan.borrowed:,} to borrow)" if plan.borrowed else ""
+        text += f", {plan.cached:,} stored{borrowed}, {plan.to_run:,} to run."
+    if plan.building:
+        text += f" Building comes first: up to {sum(c.trials for c in plan.building):,} more."
+    if plan.left_out:
+        text += f" Files and cases left out: {len(plan.left_out):,}."
+    if plan.too_old:
+        text += f" Too old to borrow: {plan.too_old:,}."
+    if plan.preflight.problems:
+        text += f" {count(len(plan.preflight.problems), 'problem')} would stop the sweep."
+    return text
+
+
+def outline(plan: Plan) -> Iterator[Block]:
+    yield Paragraph(_summary(plan), lead=True)
+    lists = {
+        "In the way": plan.preflight.problems,
+        "Warnings": [*plan.warnings, *plan.preflight.warnings],
+        "Left out": list(by_reason(plan.left_out)),
+        "Not checked": plan.preflight.unchecked,
+    }
+    for title, items in lists.items():
+        if items:
+            yield Heading(title)
+            yield Bullets(items)
+    if plan.building:
+        yield from _building(plan)
+    yield from _costs(plan)
+    if plan.comparisons:
+        yield from _power(plan)
+
+
+def _costs(plan: Plan) -> Iterator[Block]:
+    yield Heading("Trials, and an estimate for those to run")
+    rows = [
+        [
+            c.stack,
+            c.benchmark,
+            *map(number, (c.tasks, len(c.arms), c.seeds, c.trials, c.cached)),
+            *_figures(c.estimate),
+        ]
+        for c in plan.cells
+    ]
+    if len(rows) > 1:
+        counts = number(plan.trials), number(plan.cached)
+        rows.append(["all", "", "", "", "", *counts, *_figures(plan.estimate)])
+    header = "stack", "benchmark", "tasks", "arms", "seeds", "trials", "stored"
+    yield Table((*header, "tokens", "USD", "time"), rows)
+    bases: dict[str, list[str]] = {}
+    for c in plan.cells:
+        bases.setdefault(c.estimate.basis, []).append(place(c.stack, c.benchmark))
+    facts = [
+        ("Basis", basis + ("".join(places) if len(bases) > 1 else ""))
+        for basis, places in bases.items()
+    ]
+    if plan.judged:
+        facts.append(("Judge", "its trials come on top of these, and count against the budget"))
+    for cap in plan.budget:
+        figures = f"{number(cap.expected)} expected of {number(cap.cap)}, {number(cap.spent)} spent"
+        facts.append((f"budget.{cap.name}", f"{_FITS[cap.fits]}: {figures}"))
+    if plan.preflight.rehearsed:
+        facts.append(("Rehearsed", ", ".join(plan.preflight.rehearsed)))
+    yield Facts(facts)
+
+
+def _building(plan: Plan) -> Iterator[Block]:
+    yield Heading("Building, at most")
+    counted = "tasks", "baseline_trials", "builder_calls", "measuring_trials", "tokens", "cost_usd"
+    yield Table(
+        ("stack", "libraries", "tasks", "baseline", "builder calls", "measuring", "tokens", "USD"),
+        [
+            (c.stack, ", ".join(c.libraries), *(number(getattr(c, name)) for name in counted))
+            for c in plan.building
+        ],
+    )
+    yield Paragraph(
+        "These suppose that every task fails, that build.signals signals are found and that every "
+        "round is used; retries come on top. The baseline leaves out what is stored or counted "
+        "below. A builder's call is priced like an earlier trial of its stack."
+    )
+
+
+def _figures(estimate: Estimate) -> tuple[str, str, str]:
+    seconds = estimate.wall_sec
+    if seconds is None:
+        time = UNKNOWN
+    elif seconds < 90:
+        time = "under 1 s" if 0 < seconds < 1 else f"{seconds:.0f} s"
+    else:
+        time = f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    return number(estimate.tokens), number(estimate.cost_usd), time
+
+
+def _power(plan: Plan) -> Iterator[Block]:
+    yield Heading("Power")
+    header = ["comparison", "control passes", "alpha", "detectable lift", "detectable d"]
+    if plan.lift:
+        header += [f"power at {plan.lift:g} points", "tasks needed"]
+    if plan.effect_size:
+        header += [f"power at d = {plan.effect_size:g}", "tasks needed"]
+    rows, bases = [], dict[str, list[str]]()
+    for c in plan.comparisons:
+        name = _name(c, several=len(plan.cells) > 1)
+        bases.setdefault(c.basis, []).append(name)
+        rate = UNKNOWN if c.control_rate is None else f"{number(c.control_rate, 1)}%"
+        lift = "out of reach" if c.detectable is None else f"{c.detectable:.1f}"
+        row = [name, rate, f"{c.alpha:.2g}", lift, number(c.detectable_effect_size)]
+        if plan.lift:
+            row += [_percent(c.power), number(c.tasks_needed)]
+        if plan.effect_size:
+            row += [_percent(c.effect_size_power), number(c.effect_size_tasks_needed)]
+        rows.append(row)
+    yield Table(header, rows)
+    yield Paragraph(
+        "The detectable lift, in points, is the smallest gain or loss that the sweep would show "
+        "80% of the time, after the correction, if it comes from whole tasks that flip. A "
+        "report's is usually smaller: it is uncorrected, and for a lift that the tasks share "
+        "evenly. It is out of reach where the tasks are too few for any lift to show that often. "
+        "The detectable d is the smallest effect on a score."
+        + ("" if plan.lift else " --lift POINTS gives the tasks needed for another.")
+    )
+    yield Bullets(
+        [f"{'; '.join(names)}. {text}" if len(bases) > 1 else text for text, names in bases.items()]
+    )
+
+
+def _name(c: PlannedComparison, *, several: bool) -> str:
+    return f"{c.treatment} against {c.control}{place(c.stack, c.benchmark) if several else ''}"
+
+
+def _percent(share: float | None) -> str:
+    return UNKNOWN if share is None else "over 99%" if share > 0.99 else f"{share:.0%}"

@@ -1,0 +1,123 @@
+"""The `report` verb."""
+
+import gc
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from skilltax.analysis.build import build_report
+from skilltax.analysis.model import Report
+from skilltax.analysis.report_input import Evidence, open_evidence, study_evidence
+from skilltax.analysis.settings import ReportSettings
+from skilltax.api.result import PathLike, StudyResult
+from skilltax.config.validate import validated
+from skilltax.core import InputError
+from skilltax.core.places import expanded
+from skilltax.study.store import Study, StudyWriter
+from skilltax.views import report as views
+from skilltax.views.blocks import Block
+from skilltax.views.outline import outline
+from skilltax.views.saving import save, save_page
+
+
+@dataclass(frozen=True, repr=False)
+class ReportResult(StudyResult):
+    """A report. For a table, `study` is the table's path."""
+
+    report: Report
+    evidence: Evidence
+
+    def _document(self) -> dict[str, Any]:
+        return views.document(self.report)
+
+    def to_json(self) -> str:
+        return views.indented(self._document())
+
+    def outline(self) -> Iterator[Block]:
+        return outline(self.report)
+
+    def save_html(self, path: PathLike) -> Path:
+        """Write the report as one page, and return its path."""
+        file = expanded(Path(path))
+        if file.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--html {file} must end in .html, so that it replaces no other file.")
+        study = Study(self.study) if self.evidence.manifest else None
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            save_page(self.report, self.evidence, study, file)
+        except OSError as error:
+            raise InputError(f"Cannot write {file}: {error.strerror}. Choose another.") from None
+        return file
+
+    def save_figures(self, folder: PathLike) -> list[Path]:
+        """Write the figures that have data as SVG, and return their paths."""
+        from skilltax.views.publication.figures import write_figures
+
+        return list(write_figures(self.report, expanded(Path(folder))))
+
+    def save_tables(self, folder: PathLike) -> list[Path]:
+        """Write the tables as CSV and LaTeX, and return their paths."""
+        from skilltax.views.publication.tables import write_tables
+
+        return list(write_tables(self.report, expanded(Path(folder))))
+
+
+def report(
+    source: PathLike,
+    *,
+    control: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    arms: Mapping[str, str] | None = None,
+    **settings: object,
+) -> ReportResult:
+    """Report on a study or a table of results. Nothing is run or changed.
+
+    Args:
+        source: A study, or a table's path.
+        control: The arm that every other is compared with.
+        columns: A table's own name for each of our columns.
+        arms: A table's own name for each arm that is to be renamed.
+        settings: Any of `interval`, `correction`, `family`, `alpha` and `margin`. The rest are
+            those of the study's latest sweep.
+
+    Raises:
+        InputError: The source cannot be read, or a setting is not valid.
+    """
+    given = {name: value for name, value in settings.items() if value is not None}
+    validated(ReportSettings, given, "--")
+    with _no_cycle_search():
+        evidence = open_evidence(os.fspath(source), control, columns or {}, arms)
+        built = build_report(evidence, stored_settings(evidence, given))
+    return ReportResult(Path(evidence.source).absolute(), built, evidence)
+
+
+def save_report(study: StudyWriter) -> ReportResult:
+    """Write the report on the whole study into it."""
+    evidence = study_evidence(study)
+    if study.folder.is_relative_to(here := Path.cwd()):  # a shared page should show no home folder
+        evidence = evidence.renamed(str(study.folder.relative_to(here)))
+    built = build_report(evidence, stored_settings(evidence, {}))
+    save(built, evidence, study)
+    return ReportResult(study.folder.absolute(), built, evidence)
+
+
+@contextmanager
+def _no_cycle_search() -> Iterator[None]:
+    """A large report makes several objects a task and no cycles, so searching only costs time."""
+    searching = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if searching:
+            gc.enable()
+
+
+def stored_settings(evidence: Evidence, given: Mapping[str, object]) -> ReportSettings:
+    stored = dict(evidence.manifest.report) if evidence.manifest else {}
+    if (stored.get("family") or 0) < len(evidence.questions):
+        stored["family"] = None  # the study has outgrown it
+    return validated(ReportSettings, {**stored, **given}, "--")

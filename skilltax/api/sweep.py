@@ -1,0 +1,181 @@
+"""The default verb: run a sweep, then print its report."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+
+from skilltax.analysis.build import build_report
+from skilltax.analysis.report_input import study_evidence
+from skilltax.api.investigate import investigate, raise_if_stopped
+from skilltax.api.left_out import by_reason, left_out_of
+from skilltax.api.report import ReportResult
+from skilltax.api.result import PathLike, Result, report_progress
+from skilltax.builder.build import build
+from skilltax.config.building import with_libraries
+from skilltax.config.compose import PRIMARY, Composer
+from skilltax.config.sweep import Sweep, sweep_of
+from skilltax.core import Stopped
+from skilltax.core.events import Listener, say
+from skilltax.core.wording import count
+from skilltax.engine import preflight, runner
+from skilltax.engine.backlog import backlog_of, to_grade
+from skilltax.engine.conditions import retire_other_model
+from skilltax.engine.reuse import take
+from skilltax.engine.session import RunTotals, Session, open_session
+from skilltax.engine.sweep import expand, manifest_of
+from skilltax.engine.trials import Trial
+from skilltax.study.artifacts import save_arm
+from skilltax.study.manifest import Declared, Manifest
+from skilltax.study.store import Study, StudyWriter
+from skilltax.views.saving import PAGE, save
+
+
+@dataclass
+class Swept:
+    study: Path
+    result: ReportResult | None = None
+    """None when libraries were only built."""
+    summary: runner.Summary | None = None
+    account: RunTotals = field(default_factory=RunTotals)
+
+    def raise_if_unfinished(self, result: Result) -> None:
+        if self.summary:
+            raise_if_unfinished(self.summary, self.study, result)
+        raise_if_stopped(self.account, result)
+
+
+def run(
+    *overrides: str,
+    config_dir: PathLike | None = None,
+    config_name: str = PRIMARY,
+    on_event: Listener | None = None,
+) -> ReportResult:
+    """Run a sweep, and return its report. Only the trials that the study lacks are run.
+
+    Args:
+        overrides: Hydra overrides, as on the command line.
+        config_dir: More config groups, besides `./conf`.
+        config_name: Another primary config.
+        on_event: Gets each message, and the progress of the trials.
+
+    Raises:
+        InputError: Something stands in the way. No trial was paid for.
+        Stopped: It ended early. Its `result` has what was found, and the same call resumes.
+    """
+    with report_progress(on_event):
+        composer = Composer(config_dir, config_name)
+        plan = replace(sweep_of(composer.compose(overrides)), evaluate=True)
+        swept = run_sweep(plan, [*overrides, *composer.flags])
+    assert swept.result
+    swept.raise_if_unfinished(swept.result)
+    return swept.result
+
+
+def run_sweep(plan: Sweep, command: Sequence[str]) -> Swept:
+    with open_session(plan.study) as session:
+        if any(order.owed for order in plan.orders):
+            plan = _built(plan, session, command)
+        return _run(plan, session, command) if plan.evaluate else Swept(plan.study)
+
+
+def _built(plan: Sweep, session: Session, command: Sequence[str]) -> Sweep:
+    study = session.study
+    asked = manifest_of(plan.cells, plan.rules.grading, plan.study, command)
+    if not study.manifest.comparisons:
+        study.ask(Manifest(command=asked.command))
+    if plan.reuse.studies:
+        baseline = [trial for order in plan.orders for trial in order.baseline()]
+        _borrow(plan, study, baseline, asked)
+    build(session, plan.rules, plan.orders)
+    return replace(plan, cells=with_libraries(plan.cells, plan.orders))
+
+
+def _run(plan: Sweep, session: Session, command: Sequence[str]) -> Swept:
+    study = session.study
+    asked = manifest_of(plan.cells, plan.rules.grading, plan.study, command)
+    trials = list(expand(plan.cells))
+    if plan.reuse.studies:
+        _borrow(plan, study, trials, asked)
+    backlog = backlog_of(study, trials, plan.rules.retry)
+    say(backlog.line(plan.study))
+    for line in by_reason(left_out_of(plan.cells)):
+        say(f"Left out {line}")
+    replaced = list(_replaced(study.manifest, asked))
+    ungraded = to_grade(study.as_if(asked), plan.rules.benchmarks)
+    cautions = preflight.prepare(backlog.to_run, (work.task for work in ungraded), plan.rules)
+    for warning in dict.fromkeys(
+        chain(study.damage(), plan.warnings, replaced, *cautions.values())
+    ):
+        say(f"warning: {warning}")
+    warned = [
+        c.model_copy(update={"warnings": cautions.get(c.stack, [])}) for c in asked.comparisons
+    ]
+    more = {
+        "report": asdict(plan.report),
+        "gate": asdict(plan.gate),
+        "primaries": list(_declared(plan, study)),
+    }
+    study.ask(asked.model_copy(update={"comparisons": warned, **more}))
+    for arm in {arm.digest: arm for cell in plan.cells for arm in cell.arms}.values():
+        save_arm(study.folder, arm)
+    session.use(plan.rules)
+    summary = session.run(backlog, ungraded)
+    if backlog.to_run and retire_other_model(study, trials) and not summary.stopped:
+        summary = session.run(backlog_of(study, trials))
+    if summary.needed_budget:
+        study.ask(study.manifest.model_copy(update={"needed_budget": list(summary.needed_budget)}))
+    if plan.investigate and not (summary.stopped or summary.tally.errors):
+        paired = {c.names for c in asked.comparisons if c.treatment}
+        own = [c for c in study.manifest.comparisons if c.names in paired]
+        investigate(session, own, [f"retry=[{','.join(plan.rules.retry)}]"])
+    session.stop_executor()
+    evidence = study_evidence(study, only=asked.comparisons)
+    report = build_report(evidence, plan.report)
+    save(report, evidence, study)
+    say(f"The report is also a page: {plan.study / PAGE}")
+    return Swept(
+        plan.study, ReportResult(plan.study.absolute(), report, evidence), summary, session.totals
+    )
+
+
+def raise_if_unfinished(summary: runner.Summary, study: Path, result: Result) -> None:
+    tally = summary.tally
+    if summary.stopped:
+        done = f"{max(tally.done - tally.errors, 0):,} of {count(tally.total, 'trial')}"
+        raise Stopped(f"Stopped with {done} done, and stored in {study}. {summary.stopped}", result)
+    if tally.errors:
+        raise Stopped(
+            f"{count(tally.errors, 'trial')} ended in error. The first: {tally.first_error}\n"
+            "Repeat the same command to resume: it retries only those.",
+            result,
+        )
+
+
+def _borrow(plan: Sweep, study: StudyWriter, trials: Sequence[Trial], asked: Manifest) -> None:
+    """Take from other studies those of these trials that this one lacks."""
+    backlog = backlog_of(study, trials, plan.rules.retry)
+    offered = plan.reuse.offer(backlog.to_run, plan.rules.retry)
+    take(study, offered, backlog, asked)
+    say(plan.reuse.told(offered, "Borrowed"))
+
+
+def _declared(plan: Sweep, study: Study) -> Iterator[Declared]:
+    if plan.primary:
+        stack, benchmark, *arms = plan.primary
+        trials = [
+            trial
+            for trial in expand(plan.cells)
+            if (trial.stack.name, trial.benchmark) == (stack, benchmark) and trial.arm.name in arms
+        ]
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        yield Declared(names=plan.primary, time=now, trials_before=backlog_of(study, trials).cached)
+
+
+def _replaced(stored: Manifest, asked: Manifest) -> Iterator[str]:
+    for name, old, arm in stored.replaced_by(asked):
+        yield (
+            f"The arm {name} was {old.library} and is now {arm.library}. The old trials stay "
+            "in the study and leave its report; name both in library= to see both."
+        )

@@ -1,0 +1,102 @@
+"""Words of a skill's description that come back in the agent's own."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, lru_cache
+
+from skilltax.behaviour.mechanisms.common import COMMON
+from skilltax.behaviour.mechanisms.labels import Quote
+from skilltax.behaviour.mechanisms.runs import Run, excerpt
+
+_WORD = re.compile(r"[^\W\d_]{3,40}")
+_ENDING = re.compile(r"(?:i[sz]ations?|i[sz](?:e[sd]?|ing)|ally|ly|ings?|ie[sd]|e[sd]?|(?<!s)s|y)$")
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
+_DECLINES = re.compile(r"(?i)\b(?:no|not|none|irrelevant|unrelated|skip)\b|n['\u2019]t\b")
+_LISTED = re.compile(r"^- ([\w:.-]+): (.+?)(?: \(file: .*\))?$", re.MULTILINE)
+_SHOWN = 3
+_CHANCE = 15
+"""Of this many words that only one run of a pair uses, one may be in a description by chance."""
+
+
+@lru_cache(maxsize=2**16)
+def _stem(word: str) -> str:
+    """Crude, and the same on both sides, so that `revised` meets `revises`."""
+    word = word.casefold()
+    stem = _ENDING.sub("", word)
+    stem = stem if len(stem) >= 3 else word
+    return stem[:-1] if stem[-1] == stem[-2] else stem
+
+
+def stems(text: str) -> set[str]:
+    return {_stem(word) for word in set(_WORD.findall(unicodedata.normalize("NFKC", text)))}
+
+
+@cache
+def _common() -> set[str]:
+    return stems(COMMON)
+
+
+def distinctive(text: str) -> set[str]:
+    """Words of three letters count only as acronyms."""
+    found = _WORD.findall(unicodedata.normalize("NFKC", text))
+    words = [word for word in found if len(word) > 3 or word.isupper()]
+    return stems(" ".join(words)) - _common() - stems("and not the for all are you but")
+
+
+def lendable(description: str) -> set[str]:
+    """Its distinctive words, less the plurals of short ones, such as `sums`."""
+    plurals = [
+        w for w in _WORD.findall(description) if len(w) == 4 and w[1:].islower() and w[3] == "s"
+    ]
+    return distinctive(description) - stems(" ".join(plurals))
+
+
+def listed_descriptions(run: Run) -> dict[str, str]:
+    """As a harness lists them to its model, for a study that has no copy of the skills."""
+    told = [step.message for step in run.trace.steps if step.source != "agent"]
+    return dict(pair for text in told if "skill" in text.lower() for pair in _LISTED.findall(text))
+
+
+def echoes(run: Run, descriptions: Mapping[str, str], elsewhere: Iterable[str]) -> list[Quote]:
+    """`elsewhere` is the other text that a word could have come from."""
+    lent = {name: lendable(text) for name, text in descriptions.items()}
+    new = distinctive("\n".join(text for _, text in _said(run)))
+    if not any(words & new for words in lent.values()):
+        return []
+    for text in (*elsewhere, *(action.result for action in run.work)):
+        new -= stems(text)
+    needed = 1 + len(new) // _CHANCE
+    lent = {name: words & new for name, words in lent.items() if len(words & new) >= needed}
+    wanted = set().union(*lent.values())
+    quotes: list[Quote] = []
+    for step, text in _said(run):
+        if len(quotes) < 2 * _SHOWN and (found := stems(text) & wanted):
+            skill = max(lent, key=lambda name: len(lent[name] & found))
+            found &= lent[skill]
+            wanted -= found
+            words, source = _spelt(text, found), descriptions[skill]
+            note = f"echoes {', '.join(words)}, which neither the task nor the control has"
+            quotes += [
+                Quote(run.arm, step, excerpt(text, words[0]), note),
+                Quote(
+                    run.arm,
+                    None,
+                    excerpt(source, _spelt(source, found)[0]),
+                    f"the description of {skill}",
+                ),
+            ]
+    return quotes
+
+
+def _said(run: Run) -> Iterator[tuple[int | None, str]]:
+    """Each sentence and command, but for those that only turn a skill down."""
+    for step, text in run.own:
+        for sentence in _SENTENCE.split(unicodedata.normalize("NFKC", text)):
+            if not ("skill" in sentence.lower() and _DECLINES.search(sentence)):
+                yield step, sentence
+
+
+def _spelt(text: str, found: set[str]) -> list[str]:
+    words = _WORD.findall(unicodedata.normalize("NFKC", text))
+    return list({_stem(word): word for word in words if _stem(word) in found}.values())

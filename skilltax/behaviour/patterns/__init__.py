@@ -1,0 +1,40 @@
+"""The five ways in which a skill changes a run, each found by comparing it with another run."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from skilltax.behaviour.patterns.artifacts import off_task
+from skilltax.behaviour.patterns.conduct import excess_planning, recovery
+from skilltax.behaviour.patterns.copying import anchoring, template_copies
+from skilltax.behaviour.patterns.runs import Goal, Quote, Run
+from skilltax.core import Skill
+
+__all__ = ["PATTERNS", "Found", "Goal", "Pattern", "Quote", "Run", "detect"]
+
+Pattern = Literal[
+    "surface-anchoring", "template-copy", "excess-planning", "task-recovery", "off-task-artifact"
+]
+PATTERNS: tuple[Pattern, ...] = get_args(Pattern)
+
+Found = dict[Pattern, list[Quote] | None]
+"""Each pattern's evidence. It is empty where the pattern is absent, and None where unknown."""
+
+
+def detect(
+    goal: Goal, control: Run, run: Run, skills: Sequence[Skill] | None, *, unread: bool = False
+) -> Found:
+    """What `run` shows beyond `control`. `skills` is None when their text is not to be had.
+
+    `unread` says that the trace of the run with the skill shows no body being loaded. Give the
+    floor the same value, so that both are held to one standard.
+    """
+    traced = control.traced and run.traced
+    return {
+        "surface-anchoring": anchoring(goal, control, run, skills, unread=unread)
+        if skills
+        else None,
+        "template-copy": template_copies(goal, control, run, skills) if skills else None,
+        "excess-planning": excess_planning(goal, control, run) if traced else None,
+        "task-recovery": recovery(goal, control, run) if traced else None,
+        "off-task-artifact": off_task(goal, control, run),
+    }

@@ -1,0 +1,114 @@
+"""Narrow skills that name their input and check their output, kept only if they break nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from skilltax.builder import schemas, skills
+from skilltax.builder.records import Draft, Effort, Run, Signal
+from skilltax.builder.workshop import Reply, Workshop
+from skilltax.core import File, Skill, digest
+from skilltax.engine.procedures import Procedure, together
+from skilltax.experiments import confirm
+from skilltax.stats.fisher import Passes, one_sided_p
+
+_STREAM = "build-confirm"
+_CHECK = "scripts/check.py"
+
+
+@dataclass(frozen=True)
+class Grounded:
+    prompt: str = "grounded.md"
+    """The template that asks for a skill: one of ours by name, or a path."""
+    description_chars: Annotated[int, Field(ge=50, le=1024)] = 300
+    """The longest description."""
+    tasks: Annotated[int, Field(ge=1)] | None = None
+    """How many tasks each skill is screened on. By default, all that the builder sees."""
+
+    def create(self, shop: Workshop, signals: Sequence[Signal]) -> Procedure[list[Draft]]:
+        """Each skill is tried on top of those kept before it, since two may harm only together."""
+        drafts = yield from together([self._write(shop, signal) for signal in signals])
+        screen = sorted(shop.baseline, key=lambda run: digest(run.task.digest))[: self.tasks]
+        kept: list[Skill] = []
+        for index, draft in enumerate(drafts):
+            if draft.skill:
+                drafts[index] = yield from _tried(shop, draft, [*kept, draft.skill], screen)
+                kept += filter(None, [drafts[index].skill])
+        return drafts
+
+    def effort(self, signals: int, tasks: int) -> Effort:
+        """Supposing that one task in ten is a suspect."""
+        screened = min(self.tasks or tasks, tasks)
+        return Effort(signals, signals * (screened + -(-screened // 10) * 2 * confirm.MOST_PAIRS))
+
+    def _write(self, shop: Workshop, signal: Signal) -> Procedure[Draft]:
+        schema = schemas.record(
+            description=schemas.text(
+                "When to use the skill, and when not to.", self.description_chars
+            ),
+            input=schemas.text("Which input to take, and how to tell it from others.", 4000),
+            steps=schemas.text("The few steps from that input to the result.", 4000),
+            check=schemas.text("A Python script that exits non-zero on a wrong output.", 8000),
+            usage=schemas.text(f"The arguments to run {_CHECK} with.", 500),
+        )
+        return shop.write(
+            Draft(signal.name, (signal,), None),
+            self.prompt,
+            schema=schema,
+            assemble=_assembled,
+            check=partial(skills.script_faults, standard_only=False),
+        )
+
+
+def _assembled(name: str, reply: Reply) -> Skill:
+    arguments = " ".join(reply["usage"].rpartition(_CHECK)[2].split())
+    body = (
+        f"## Which input to take\n\n{reply['input'].strip()}\n\n"
+        f"## Steps\n\n{reply['steps'].strip()}\n\n"
+        "## Check the output\n\nBefore you answer, run this script of the skill's folder. If it "
+        f"fails, correct your work.\n\n```sh\npython3 {_CHECK} {arguments}\n```"
+    )
+    script = File(_CHECK, f"{reply['check'].strip()}\n".encode(errors="replace"))
+    return skills.skill_of(name, reply["description"], body, [script])
+
+
+def _tried(
+    shop: Workshop, draft: Draft, library: Sequence[Skill], screen: Sequence[Run]
+) -> Procedure[Draft]:
+    runs = yield from shop.run(library, screen)
+    pairs = [(old, new) for old, new in zip(screen, runs, strict=True) if new.passed is not None]
+    gains = sum(bool(new.passed and not old.passed) for old, new in pairs)
+    suspects = [old for old, new in pairs if old.passed and not new.passed]
+    who = "it" if len(library) == 1 else "it and the skills kept before it"
+    draft = draft.then(f"On {len(pairs)} tasks, {who} fixed {gains} and broke {len(suspects)}.")
+    if not pairs:
+        return draft.then("Refused: none of its trials could be graded.", keep=False)
+    ps = yield from together([_retested(shop, library, suspect) for suspect in suspects])
+    real = [run.task.id for run, is_real in zip(suspects, confirm.real(ps), strict=True) if is_real]
+    if real:
+        return draft.then(f"Refused: a confirmed regression on {', '.join(real)}.", keep=False)
+    return draft.then("No regression was confirmed on fresh trials.")
+
+
+def _retested(shop: Workshop, library: Sequence[Skill], suspect: Run) -> Procedure[float]:
+    """The p of a regression, by the design of `confirm`."""
+    control: list[Run] = []
+    treatment: list[Run] = []
+    for pairs in confirm.LOOKS:
+        seeds = range(len(control), pairs)
+        runs = yield from together(
+            [shop.run(added, [suspect], seed, _STREAM) for seed in seeds for added in ((), library)]
+        )
+        control += [run for (run,) in runs[0::2]]
+        treatment += [run for (run,) in runs[1::2]]
+        sides = _passes(control), _passes(treatment)
+        if confirm.hopeless(*sides, pairs):
+            return 1.0
+    return one_sided_p(*sides)
+
+
+def _passes(runs: Sequence[Run]) -> Passes:
+    return Passes(sum(run.passed is True for run in runs), sum(r.passed is not None for r in runs))

@@ -1,0 +1,108 @@
+"""Find tasks' answers and ids in a built skill.
+
+What is too rare to be chance counts wherever it stands. What any prose might hold, such as `2`,
+`yes` or a year, counts only after a cue, beside its task's question, or among other answers.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from skilltax.builder.leak_index import ID, Index, Match, Question
+from skilltax.builder.leak_tokens import Token, tokens
+from skilltax.core import Task
+from skilltax.formats.text import quoted
+
+_NEAR = 30
+"""How many words on each side of a value are beside it."""
+_LEAD_CHARS = 60
+_MARKS = r"[\s*_`\"'\u2018\u201c(\[$€£¥\u2212-]*"
+_ANSWER_CUE = re.compile(
+    r"(?:\banswer(?: (?:to|for) [^.\n]{1,30}?)?[*_\"]*"
+    r"(?: is:?| was| (?:should|must|will) be| ?[:=])"
+    rf"|<final_answer>)(?: (?:always|about|exactly))?{_MARKS}$",
+    re.IGNORECASE,
+)
+_SUPPOSED = re.compile(
+    r"\b(?:if|when|whether|unless|until|where)(?: \w+){0,3} answer\b", re.IGNORECASE
+)
+_ID_CUE = re.compile(
+    r"(?P<pointed>\b(?:for|in|on|from|see) )?\b(?:task|question|problem)s?"
+    rf"(?P<named>[ _]id| ?[:=#])?[ :=#]*(?P<marks>{_MARKS})$",
+    re.IGNORECASE,
+)
+_ANY_TASK = re.compile(r"\w[ -](?:task|question|problem)s? $", re.IGNORECASE)
+"""Within a sentence, a plain word after `task` is prose, as in `each task mean`."""
+_LIST_NUMBER = re.compile(r"(?:^[\s#*>-]*|\bstep )(\d\d?)(?:[.):]\**\s)", re.I | re.MULTILINE)
+_RUNS_ON = re.compile(r" +[^\W\d]|-\w")
+
+
+class Leaks:
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        self._tasks = tuple(tasks)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._tasks)
+
+    def found(self, text: str) -> list[str]:
+        """A sentence for each leak, in the order of the text. It quotes nothing but the text."""
+        reading = _Reading(text)
+        leaks = filter(reading.convicts, self._index.matches(text, reading.tokens))
+        sentences = (
+            f"It contains {quoted(' '.join(reading.words(leak).split()))}, {leak.what}."
+            for leak in _joined(leaks)
+        )
+        return list(dict.fromkeys(sentences))
+
+
+def _joined(matches: Iterable[Match]) -> Iterator[Match]:
+    """Matches that overlap are one leak."""
+    held = None
+    for match in sorted(matches, key=lambda match: (match.start, -match.end, match.what)):
+        if held and match.start < held.end:
+            held = held._replace(end=max(held.end, match.end))
+            continue
+        if held:
+            yield held
+        held = match
+    if held:
+        yield held
+
+
+class _Reading:
+    """One text, and what the surroundings of a match say about it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.tokens: list[Token] = tokens(text)
+        self._keys = tuple(token.key for token in self.tokens)
+        self._numbering = {found.start(1) for found in _LIST_NUMBER.finditer(text)}
+
+    def words(self, match: Match) -> str:
+        return self._text[self.tokens[match.start].start : self.tokens[match.end - 1].end]
+
+    def convicts(self, match: Match) -> bool:
+        if match.rare:
+            return True
+        start, end = self.tokens[match.start].start, self.tokens[match.end - 1].end
+        lead = self._text[max(0, start - _LEAD_CHARS) : start]
+        runs_on = bool(_RUNS_ON.match(self._text, end))
+        word = self.words(match).isalpha()
+        if match.what == ID:
+            cue = _ID_CUE.search(lead)
+            marked = cue and (cue["pointed"] or cue["named"] or cue["marks"].strip())
+            if cue and (marked or not (word and (runs_on or _ANY_TASK.search(lead)))):
+                return True
+        elif _ANSWER_CUE.search(lead) and not _SUPPOSED.search(lead) and not (word and runs_on):
+            return True
+        return start not in self._numbering and self._beside(match, match.questions)
+
+    def _beside(self, match: Match, questions: Iterable[Question]) -> bool:
+        own = self._keys[match.start : match.end]
+        around = self._keys[max(0, match.start - _NEAR) : match.end + _NEAR]
+        words = set(around)
+        return any(
+            question.is_in(around, words) and not question.words.issuperset(own)
+            for question in questions
+        )

@@ -1,0 +1,239 @@
+"""All that an analyst or a creator can do. Each step is a stored trial, so a repeat is free."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from skilltax.builder import skills
+from skilltax.builder.excerpts import excerpt
+from skilltax.builder.leaks import Leaks
+from skilltax.builder.missing import Missing
+from skilltax.builder.orders import Order
+from skilltax.builder.records import Draft, Run, Signal
+from skilltax.builder.schemas import Schema
+from skilltax.builder.skills import Unfit
+from skilltax.core import NO_SKILLS, Arm, File, InputError, Outcome, Skill, Stopped, Task, digest
+from skilltax.core.built import REPLY_SCHEMA
+from skilltax.engine.procedures import Procedure
+from skilltax.engine.session import Session
+from skilltax.engine.trials import Stack, Trial
+from skilltax.experiments.ungraded import UNGRADED
+from skilltax.formats.replies import objects_in
+from skilltax.skills import spec
+from skilltax.study.artifacts import load_outcome, trial_folder
+from skilltax.study.schema import SWEEP
+
+T = TypeVar("T")
+Reply = Mapping[str, Any]
+
+BUILDER, MEASURING = "builder", "build"
+"""The streams of the builder's calls, and of the trials that measure a draft."""
+
+_SHORTEST_EXCERPT = 500
+_PROBLEM_CHARS = 600
+
+
+class _Malformed(Exception):
+    """The reply is not what was asked for."""
+
+
+@dataclass
+class Workshop:
+    _session: Session
+    _order: Order
+    _leaks: Leaks
+    _missing: Missing
+    _helper: Arm = field(default_factory=lambda: Arm(NO_SKILLS))
+    """What the builder has when it writes a skill."""
+    baseline: Sequence[Run] = ()
+    """The control's usable trials."""
+    used: dict[str, None] = field(default_factory=dict)
+    """The keys of the trials that it asked for."""
+
+    @property
+    def existing(self) -> tuple[Skill, ...]:
+        """The control's skills, which the new library holds too."""
+        return self._order.control.skills
+
+    @property
+    def room(self) -> int:
+        """How many characters of evidence one prompt may hold."""
+        return self._order.room
+
+    def excerpt(self, run: Run, chars: int | None = None) -> str:
+        size = max(_SHORTEST_EXCERPT, min(self._order.excerpt_chars, chars or self.room))
+        ending = self._session.ending(run.key)
+        outcome = load_outcome(self._session.study.folder, run.key, ending.reply)
+        return excerpt(run.task, replace(outcome, detail=ending.detail), ending.verdict, size)
+
+    def evidence(self, runs: Sequence[Run]) -> list[str]:
+        """Excerpts of the first few, which leave room in a prompt for a draft."""
+        shown = runs[: 4 if self.room > 10_000 else 2]
+        return [self.excerpt(run, self.room // 2 // len(shown)) for run in shown]
+
+    def run_baseline(self) -> Procedure[None]:
+        runs = yield from self._run(self._order.baseline())
+        self.baseline = [run for run in runs if run.passed is not None]
+        if not self.baseline:
+            raise InputError(
+                f"No trial of {self._order.stack.name}'s baseline has a pass or a fail, so there "
+                "is nothing to build on. A sweep of this study with library=none says why."
+            )
+
+    def run(
+        self, added: Iterable[Skill], like: Iterable[Run], seed: int = 0, stream: str = MEASURING
+    ) -> Procedure[list[Run]]:
+        """Fresh trials on the tasks of these runs, with skills added to the control."""
+        assert stream != SWEEP, "only a sweep's trials may enter a lift"
+        order, arm = self._order, self._order.with_skills(added)
+        trials = [Trial(order.stack, run.benchmark, run.task, arm, seed, stream) for run in like]
+        return (yield from self._run(trials))
+
+    def ask(self, template: str, schema: Schema, /, **fields: Any) -> Procedure[Reply]:
+        """The builder's reply to a prompt. One that never fits the schema ends the build."""
+        prompt = self._order.prompts.render(template, **fields)
+        return (
+            yield from self._until_fit(
+                template, prompt, schema, Arm(NO_SKILLS), lambda o: _reply(o, schema)
+            )
+        )
+
+    def write(
+        self,
+        draft: Draft,
+        template: str,
+        /,
+        *,
+        schema: Schema = skills.SKILL,
+        assemble: Callable[[str, Reply], Skill] = skills.from_reply,
+        check: Callable[[Skill], Iterable[str]] = lambda skill: (),
+        **fields: Any,
+    ) -> Procedure[Draft]:
+        """The draft with a new text, or with no skill if every attempt was rejected.
+
+        The template is also given `name`, `signals`, `skill` (the present text) and `evidence`.
+        """
+        history = list(draft.history)
+
+        def read(outcome: Outcome) -> Skill:
+            try:
+                skill = skills.from_outputs(draft.name, outcome.outputs)
+                skill = skill or assemble(draft.name, _reply(outcome, schema))
+                skill = skills.as_installed(draft.name, skill.files)
+                if faults := [*self.faults(skill), *check(skill)]:
+                    raise Unfit(" ".join(faults))
+            except Unfit as unfit:
+                history.append(f"Rejected: {str(unfit)[:_PROBLEM_CHARS]}")
+                raise
+            return skill
+
+        given = {"name": draft.name, "signals": draft.signals, "skill": draft.skill}
+        if "evidence" not in fields:
+            fields["evidence"] = self.evidence(_in_turn(draft.signals))
+        prompt = self._order.prompts.render(template, **given | fields)
+        if self._helper.skills:
+            names = [skill.name for skill in self._helper.skills]
+            advice = self._order.prompts.render("creator-skill.md", name=draft.name, creators=names)
+            prompt += f"\n\n{advice}"
+        try:
+            skill = yield from self._until_fit(template, prompt, schema, self._helper, read)
+        except Unfit:
+            return replace(draft, skill=None, history=tuple(history))
+        again = "Rewritten, with no change." if skill == draft.skill else "Rewritten."
+        history.append(again if draft.skill else "Written.")
+        return replace(draft, skill=skill, history=tuple(history))
+
+    def faults(self, skill: Skill) -> list[str]:
+        """Why no library may hold this skill."""
+        leaks = [
+            f"{file.path}: {leak}"
+            for file in skill.files
+            for leak in self.leaks(f"{file.path}\n{file.data.decode(errors='replace')}")
+        ]
+        return [*spec.faults(skill), *leaks]
+
+    def leaks(self, text: str) -> list[str]:
+        return self._leaks.found(text)
+
+    def _run(self, trials: Sequence[Trial]) -> Procedure[list[Run]]:
+        self.used.update(dict.fromkeys(trial.key for trial in trials))
+        results = yield from self._missing.tolerated(trials)
+        return [
+            Run(trial.benchmark, trial.task, trial.key, result.passed)
+            for trial, result in zip(trials, results, strict=True)
+        ]
+
+    def _until_fit(
+        self, template: str, prompt: str, schema: Schema, arm: Arm, read: Callable[[Outcome], T]
+    ) -> Procedure[T]:
+        order, unfit, problem = self._order, None, ""
+        name = f"{Path(template).stem}-{digest(prompt)[:8]}"
+        form = json.dumps(schema)
+        files = (File(REPLY_SCHEMA, form.encode()),)
+        constrained = order.builder.pin.prompt_chars is not None  # it is held to the schema
+        for attempt in range(order.settings.attempts):
+            ending = order.prompts.render(
+                "reply.md", schema=None if constrained else form, problem=problem
+            )
+            # It quotes earlier replies, and JSON can spell half of a surrogate pair.
+            text = f"{prompt}\n\n{ending}".strip().encode(errors="replace").decode()
+            task = Task(name, text, UNGRADED, files)
+            trial = Trial(order.builder, BUILDER, task, arm, attempt, BUILDER)
+            self.used[trial.key] = None
+            (result,) = yield [trial]
+            if result.reply is None:
+                raise Stopped(
+                    f"The builder's call ended in error: {self._session.totals.errors[0]}\n"
+                    "Repeat the same command to resume."
+                )
+            try:
+                return read(self._outcome(trial.key))
+            except (Unfit, _Malformed) as error:
+                unfit = error if isinstance(error, Unfit) else unfit
+                problem = str(error)[:_PROBLEM_CHARS]
+        if unfit:
+            raise unfit
+        kept = trial_folder(self._session.study.folder, trial.key)
+        raise InputError(
+            f"The builder{_known_as(order.builder)} gave no usable reply to {template} in "
+            f"{order.settings.attempts} attempts. The last: {problem} It is the trial "
+            f"{trial.key} in trials.parquet{f' and {kept}' if kept.exists() else ''}. Name an "
+            "abler stack with builder=STACK, or raise build.attempts. Every trial so far is stored."
+        )
+
+    def _outcome(self, key: str) -> Outcome:
+        ending = self._session.ending(key)
+        if ending.status != "graded":
+            raise _Malformed(f"The run did not end well ({ending.status}). {ending.detail}")
+        return load_outcome(self._session.study.folder, key, ending.reply)
+
+
+def _known_as(builder: Stack) -> str:
+    """Its stack's name and model. One chosen with `builder=` is named only for its role."""
+    name = builder.name.removeprefix(f"{BUILDER} on ")
+    known = [part for part in (name, builder.pin.model) if part and part != BUILDER]
+    return f" ({', '.join(known)})" if known else ""
+
+
+def _reply(outcome: Outcome, schema: Schema) -> Reply:
+    """The last object that fits."""
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import ValidationError, best_match
+
+    validator = Draft202012Validator(schema)
+    found: list[Reply] = list(objects_in(outcome.reply))
+    if not found:
+        raise _Malformed("It holds no JSON object.")
+    for reply in reversed(found):
+        if validator.is_valid(reply):
+            return reply
+    error: ValidationError = best_match(validator.iter_errors(found[-1]))
+    raise _Malformed(f"It does not fit the schema at {error.json_path}: {error.message[-300:]}.")
+
+
+def _in_turn(signals: Sequence[Signal]) -> list[Run]:
+    """Each signal's first failure, then each one's second, and so on."""
+    ranked = [(rank, run) for signal in signals for rank, run in enumerate(signal.failures)]
+    return list({run.key: run for _, run in sorted(ranked, key=lambda pair: pair[0])}.values())

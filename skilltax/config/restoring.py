@@ -1,0 +1,141 @@
+"""Rebuild a study's tasks, stacks and arms, to grade or run more of it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
+from typing import cast
+
+from skilltax.config.changeable_keys import RUNNING_KEYS
+from skilltax.config.compose import Composer
+from skilltax.config.parts import Values, stack_of, tasks_of
+from skilltax.config.searching import search_as_run
+from skilltax.core import Arm, Exposure, InputError, Task, TaskSet
+from skilltax.engine.conditions import CHANGED, outdated
+from skilltax.engine.grading import Grading
+from skilltax.engine.session import RunnableComparison
+from skilltax.engine.trials import Stack
+from skilltax.sandbox.environment import REDACTED
+from skilltax.study.artifacts import load_skills
+from skilltax.study.manifest import ArmEntry, Asked
+from skilltax.study.schema import SWEEP
+from skilltax.study.store import Study
+
+
+@contextmanager
+def reopened(
+    study: Study, name: str, overrides: Sequence[str], keys: Sequence[str]
+) -> Iterator[tuple[Values, TaskSet]]:
+    """A benchmark's config and tasks. Its paths start here, or else where the sweep ran."""
+    entry = study.manifest.benchmarks[name]
+    if not entry.config:
+        raise InputError(
+            f"The benchmark {name} was imported, so skilltax has no tasks or agent to run it with. "
+            "report, explain, diff, compare and gate work on the stored trials."
+        )
+    # The sweep's own `retry` is spent: kept, it would rerun the same trials at every command.
+    values = Composer().amend({**entry.config, "retry": ["error"]}, overrides, keys)
+    values["benchmark"]["name"] = name
+    ran = {content for content, _ in entry.tasks.values()}
+    cause = "none of them is a task that ran."
+    for folder in (Path.cwd(), (study.folder / entry.workdir).resolve()):
+        tasks = None
+        with suppress(OSError), chdir(folder):
+            try:
+                tasks = tasks_of(values)
+            except InputError as error:
+                cause = str(error)
+        if tasks and any(task.digest in ran for task in tasks.tasks):
+            with chdir(folder):
+                yield values, tasks
+            return
+    raise InputError(
+        f"Cannot find the tasks of {name}: {cause} Run this where the sweep ran, or add "
+        "benchmark.path=."
+    )
+
+
+def tasks_as_run(study: Study, name: str, overrides: Sequence[str] = ()) -> dict[str, Task]:
+    """By id, those of a benchmark's tasks that have not changed. Overrides say where they are."""
+    ran = {content for content, _ in study.manifest.benchmarks[name].tasks.values()}
+    with reopened(study, name, overrides, ("benchmark", "data")) as (_, tasks):
+        return {task.id: task for task in tasks.tasks if task.digest in ran}
+
+
+def cases_of(
+    study: Study,
+    asked: Sequence[Asked],
+    tasks: TaskSet,
+    grading: Grading,
+    values: Values,
+    overrides: Sequence[str],
+) -> list[RunnableComparison]:
+    """Each part must be what the sweep ran, or the new trials would answer another question."""
+    pins = {task.id: (task.digest, grading.digest(task.rubric)) for task in tasks.tasks}
+    stored = study.manifest.benchmarks[tasks.name].tasks
+    if changed := [task for task in stored if pins.get(task) != stored[task]]:
+        raise InputError(
+            f"The task {changed[0]} of {tasks.name}, or its grading, has changed since the sweep. "
+            "Undo that, or repeat the sweep's command first."
+        )
+    by_id = {task.id: task for task in tasks.tasks if task.id in stored}
+    stacks = {name: _stack(study, name, overrides) for name in {c.stack for c in asked}}
+    arms: dict[tuple[str, str], Arm] = {}
+
+    def arm(stack: str, name: str) -> Arm:
+        entry = study.manifest.arm(stack, name)
+        if (name, entry.digest) not in arms:
+            arms[name, entry.digest] = _arm(study, name, entry, values)
+        return arms[name, entry.digest]
+
+    cases = [
+        RunnableComparison(
+            stacks[c.stack],
+            tasks.name,
+            by_id,
+            arm(c.stack, c.control),
+            arm(c.stack, c.arms[-1]),
+            c.seeds,
+        )
+        for c in asked
+    ]
+    samples = (t for c in cases for task in by_id for t in c.trials(task, [c.control], [0], SWEEP))
+    if not outdated(study, samples).is_empty():
+        raise InputError(
+            f"Since the sweep on {tasks.name}, {CHANGED}. Undo that, or repeat the sweep's "
+            "command first."
+        )
+    return cases
+
+
+def _stack(study: Study, name: str, overrides: Sequence[str]) -> Stack:
+    entry = study.manifest.stacks[name]
+    own = [line for line in overrides if line.lstrip("+~").startswith(("stack", "sandbox"))]
+    values = Composer().amend(entry.config, own, RUNNING_KEYS)
+    values["stack"]["name"] = name
+    for key, value in values["stack"].items():
+        if key != "headers" and REDACTED in str(value):
+            raise InputError(
+                f"The study keeps no secret, and stack.{key} held one. Add stack.{key}= to this "
+                "command, as the sweep had it."
+            )
+    stack = stack_of(values, name)
+    if stack.digest != entry.digest:
+        raise InputError(
+            f"The stack {name} is not what the sweep ran: its program, version or settings have "
+            "changed. Undo that, or repeat the sweep's command first."
+        )
+    return stack
+
+
+def _arm(study: Study, name: str, entry: ArmEntry, values: Values) -> Arm:
+    """From the study's own copy, so that editing the library since does no harm."""
+    skills = load_skills(study.folder, entry.digest) if entry.skills else ()
+    search = search_as_run(values) if entry.search else None
+    exposure = cast(Exposure | None, entry.exposure)
+    arm = Arm(name, skills, exposure == "forced", search, entry.library, exposure, entry.origin)
+    if arm.digest != entry.digest:
+        raise InputError(
+            f"The arm {name} is not what the sweep ran: its search back end, or its stored copy, "
+            "has changed. Repeat the sweep's command first."
+        )
+    return arm

@@ -1,0 +1,129 @@
+"""Skills, and the arms that hold them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Protocol, Self
+
+from skilltax.core.built import Built
+from skilltax.core.content import File, digest
+
+Exposure = Literal["placebo", "descriptions", "full", "forced"]
+
+NO_SKILLS = "none"
+"""The name of the arm without a library."""
+LINKED = ".linked-files"
+"""The folder of `Arm.stored` that holds what the skills link to."""
+
+
+@dataclass(frozen=True)
+class Linked:
+    """What a skill needs from around it. Paths start at the highest folder that it reaches."""
+
+    place: str
+    """The skill's own folder."""
+    files: tuple[File, ...] = field(default=(), repr=False)
+    plugin: str | None = None
+    """What `CLAUDE_PLUGIN_ROOT` means, if the skill uses it."""
+    beside: tuple[str, ...] = ()
+    """The skills of its library that it links to. They are there only if the arm has them."""
+    borrowed: tuple[tuple[str, str], ...] = ()
+    """Files that come from the task's commit: each one's path here, and in the repository."""
+
+    @property
+    def stored(self) -> tuple[File, ...]:
+        index = json.dumps([self.place, self.plugin, self.beside, self.borrowed]).encode()
+        files = (File(f"files/{file.path}", file.data, file.executable) for file in self.files)
+        return File("index.json", index), *files
+
+    @classmethod
+    def restored(cls, stored: Sequence[File]) -> Self:
+        index, *files = stored
+        place, plugin, beside, borrowed = json.loads(index.data)
+        files = [File(f.path.removeprefix("files/"), f.data, f.executable) for f in files]
+        return cls(place, tuple(files), plugin, tuple(beside), tuple(map(tuple, borrowed)))
+
+
+@dataclass(frozen=True)
+class Skill:
+    """One skill folder. `files` is what gets installed; the other fields are read from it."""
+
+    folder: str
+    """Where it is installed, relative to the skills folder."""
+    name: str
+    description: str
+    body: str = field(repr=False)
+    files: tuple[File, ...] = field(repr=False)
+    """Paths are relative to `folder`. The first is the SKILL.md."""
+    linked: Linked | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Library:
+    """A folder of skills, as read."""
+
+    skills: tuple[Skill, ...]
+    warnings: tuple[str, ...] = ()
+    built: Built | None = None
+
+
+class SearchBackend(Protocol):
+    """Answers an agent's searches, from outside the sandbox. Pickled to workers."""
+
+    @property
+    def digest(self) -> str:
+        """Identifies what it searches. Part of the key of every trial that has it."""
+
+    def check(self) -> None:
+        """Raise `InputError` if it cannot work."""
+
+    def search(self, query: str) -> str:
+        """The results as text for the agent. An exception is a failed search."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    """What an agent is given besides the task."""
+
+    name: str
+    skills: tuple[Skill, ...] = ()
+    forced: bool = False
+    """The bodies are in the agent's context from the start: see `context`."""
+    search: SearchBackend | None = None
+    library: str | None = None
+    """Where the skills came from. Like `name` and `exposure`, a label outside the digest."""
+    exposure: Exposure | None = None
+    origin: tuple[str, str] | None = None
+    """The name and the digest of the whole library that this arm was derived from."""
+    built: Built | None = None
+
+    @cached_property
+    def files(self) -> tuple[File, ...]:
+        """The skills' own files, relative to the harness's skills folder."""
+        return tuple(
+            File(f"{skill.folder}/{file.path}", file.data, file.executable)
+            for skill in self.skills
+            for file in skill.files
+        )
+
+    @cached_property
+    def stored(self) -> tuple[File, ...]:
+        """Those, and what the skills link to."""
+        return self.files + tuple(
+            File(f"{LINKED}/{skill.folder}/{file.path}", file.data, file.executable)
+            for skill in self.skills
+            for file in (skill.linked.stored if skill.linked else ())
+        )
+
+    @cached_property
+    def context(self) -> str:
+        """The text that a harness puts before the agent in a forced arm; otherwise empty."""
+        if not self.forced:
+            return ""
+        return "".join(f"# Skill: {s.name}\n\n{s.body.strip()}\n\n" for s in self.skills)
+
+    @cached_property
+    def digest(self) -> str:
+        search = self.search.digest if self.search else False
+        return digest(sorted(file.digest for file in self.stored), self.forced, search)

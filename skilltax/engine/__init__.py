@@ -1,0 +1,1 @@
+"""Runs trials: the session, the schedule, the ledger and the executors."""

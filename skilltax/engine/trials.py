@@ -1,0 +1,121 @@
+"""Stacks and trials, and the content keys that decide what has already been paid for."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from skilltax.core import Arm, Harness, InputError, Pin, Sandbox, Task, digest
+from skilltax.sandbox import python
+from skilltax.sandbox.fingerprints import packages_digest
+from skilltax.study.schema import SWEEP
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A harness with its settings, and the sandbox that it runs in."""
+
+    name: str
+    harness: Harness
+    sandbox: Sandbox
+    pin: Pin
+    concurrency: int
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """As composed, for the manifest."""
+    code: tuple[str, ...] = ()
+    """The digest of a third party's harness, so that editing it never reuses old trials."""
+    group: str = "stack"
+    """The config key that holds its settings, such as `judge`."""
+
+    @property
+    def harness_name(self) -> str:
+        return type(self.harness).__name__
+
+    @property
+    def sandbox_kind(self) -> str | None:
+        return self.sandbox.kind if self.pin.sandboxed else None
+
+    @cached_property
+    def digest(self) -> str:
+        """Null settings are left out, so that a harness can gain one and keep its trials."""
+        assert dataclasses.is_dataclass(self.harness)
+        settings = {
+            setting.name: value
+            for setting in dataclasses.fields(self.harness)
+            if setting.init and setting.name not in self.pin.unkeyed
+            if (value := getattr(self.harness, setting.name)) is not None
+        }
+        plain = _whole_numbers(to_jsonable_python(settings, exclude_none=True))
+        more = [*self.pin.keyed, *(self.sandbox.keyed if self.pin.sandboxed else ()), *self.code]
+        return digest(self.harness_name, self.pin.version, plain, self.sandbox_kind, *more)
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """Those that the sandbox installs for the agent."""
+        return (
+            python.requirements(getattr(self.sandbox, "packages", ())) if self.pin.sandboxed else ()
+        )
+
+    @cached_property
+    def conditions(self) -> str | None:
+        """A digest of what shapes its trials besides its key. None if that cannot be told now."""
+        own = getattr(self.harness, "conditions", lambda _: "")(self.sandbox)
+        if own is None or self.pin.simulated:
+            return None
+        installed = [python.environment(self.packages) / python.SITE] if self.packages else []
+        return digest(own, packages_digest(installed))
+
+    def install_nothing(self) -> None:
+        """Leave the conditions unknown if finding them would install packages."""
+        if self.packages and not python.is_built(self.packages):
+            vars(self)["conditions"] = None
+
+
+@contextmanager
+def renaming_keys(group: str) -> Iterator[None]:
+    """Make errors name the keys of a role, such as `judge.`, where a harness says `stack.`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(rename_keys(str(error), group)) from None
+
+
+def rename_keys(message: str, group: str) -> str:
+    return re.sub(r"\bstack\.(?=\w)", f"{group}.", message)
+
+
+def _whole_numbers(value: Any) -> Any:
+    """600 and 600.0 are one setting."""
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    stack: Stack
+    benchmark: str
+    task: Task
+    arm: Arm
+    seed: int
+    stream: str = SWEEP
+    """Trials of different streams are independent draws."""
+    key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        key = digest(self.stack.digest, self.task.digest, self.arm.digest, self.seed, self.stream)
+        object.__setattr__(self, "key", key)
+
+    @property
+    def conditions(self) -> str | None:
+        """Its stack's, and what its task's setup produced."""
+        own = self.stack.conditions
+        produced = [folder.produced for folder in self.task.folders if folder.produced]
+        return digest(own, produced) if own and produced else own

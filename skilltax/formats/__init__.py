@@ -1,0 +1,1 @@
+"""Text, YAML, numbers and tables, as people save them."""

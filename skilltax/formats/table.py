@@ -1,0 +1,145 @@
+"""A table in any of the usual formats, as columns of text."""
+
+import io
+import json
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from skilltax.core import InputError
+from skilltax.core.limits import SWEEP_TRIALS, TABLE_BYTES
+from skilltax.formats.documents import parse_json, parse_jsonl
+from skilltax.formats.grids import LINE, Grid, normalise, read_delimited, read_workbook
+from skilltax.formats.text import decode, quoted, read_bytes, size
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    frame: pl.DataFrame
+    """Trimmed text under normalised headers, null where empty, and the number column `LINE`."""
+    unit: str = "line"
+    """What `LINE` counts."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.frame.columns if name != LINE]
+
+    def place(self, index: int) -> str:
+        return f"{self.unit} {self.frame[LINE][index]}"
+
+    def filter(self, keep: pl.Expr | pl.Series) -> "Table":
+        return replace(self, frame=self.frame.filter(keep))
+
+    def refuse(self, bad: pl.Series, column: str, fix: str) -> None:
+        """Raise `InputError` for the first bad cell of a column, if there is one."""
+        if bad.any():
+            index = bad.arg_true()[0]
+            value = self.frame[column][index]
+            shown = "empty" if value is None else quoted(value)
+            raise InputError(f"{self.source}, {self.place(index)}: {column} is {shown}. {fix}")
+
+
+def read_table(path: Path, expected: Collection[str], limit: int = TABLE_BYTES) -> Table:
+    """Read CSV, TSV, xlsx, Parquet, JSON or JSONL, leaving out empty rows.
+
+    `expected` holds normalised column names. They tell the header from the title rows above it.
+    """
+    source, suffix = str(path), path.suffix.lower()
+    data = read_bytes(path, limit)
+    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip") or data.startswith(b"\xd0\xcf\x11"):
+        raise InputError(f"{source} is not in a format for tables here. Save it as CSV or xlsx.")
+    if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
+        grid, unit = _parquet(data, source, limit), "row"
+    elif data.startswith(b"PK\x03\x04"):
+        grid, unit = read_workbook(data, source, expected, limit), "row"
+    else:
+        text = decode(data, source, tell=True)
+        del data
+        if suffix not in (".json", ".jsonl", ".ndjson"):
+            grid, unit = read_delimited(text, source, expected), "line"
+        else:
+            records, unit = json_records(text, source)
+            grid = _flatten(records, source, unit)
+    table = Table(source, _tidy(grid, source, expected), unit)
+    if table.frame.is_empty():
+        raise InputError(f"{source} has no rows. Add a header and at least one row under it.")
+    return table
+
+
+def json_records(text: str, source: str) -> tuple[Iterable[tuple[int, Any]], str]:
+    """The numbered items of a JSON list or of JSON Lines, and what the numbers count."""
+    if not text.strip() or re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
+        return parse_jsonl(text, source), "line"
+    document = parse_json(text, source)
+    if isinstance(document, dict):
+        lists = [v for v in document.values() if v and isinstance(v, list) and type(v[0]) is dict]
+        document = lists[0] if len(lists) == 1 else document
+    return enumerate(document if isinstance(document, list) else [document], 1), "item"
+
+
+def _flatten(records: Iterable[tuple[int, Any]], source: str, unit: str) -> Grid:
+    positions: dict[str, int] = {}
+    columns: dict[str, int] = {}
+    lines, rows = [], []
+    for line, record in records:
+        if not isinstance(record, dict):
+            raise InputError(f"{source}, {unit} {line}: not an object. Write each row as {{...}}.")
+        row = {}
+        for key, value in record.items():
+            if key not in positions:
+                positions[key] = columns.setdefault(normalise(key), len(columns))
+            nested = isinstance(value, list | dict)
+            row[positions[key]] = json.dumps(value) if nested else value
+        if len(row) < len(record):
+            raise InputError(f"{source}, {unit} {line}: two keys spell one name. Keep one.")
+        lines.append(line)
+        rows.append(row)
+        if len(rows) * len(columns) > TABLE_BYTES // 8:
+            raise InputError(f"{source} has too many cells. Keep only the keys that are needed.")
+    cells = [pl.Series(str(i), [row.get(i) for row in rows], pl.String) for i in columns.values()]
+    return Grid(list(columns), cells, pl.Series(lines, dtype=pl.Int64))
+
+
+def _parquet(data: bytes, source: str, limit: int) -> Grid:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        about = pyarrow.parquet.read_metadata(io.BytesIO(data))
+        unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+        if unpacked > limit or about.num_rows > SWEEP_TRIALS:
+            raise InputError(
+                f"{source} unpacks to over {size(limit)} or {SWEEP_TRIALS:,} rows. Split it."
+            )
+        frame = pl.read_parquet(data)
+        frame = frame.with_columns(pl.selectors.duration().dt.total_microseconds() / 1e6)
+        frame = frame.drop(pl.selectors.nested() | pl.selectors.binary()).cast(pl.String)
+    except (OSError, ValueError, pyarrow.ArrowException, pl.exceptions.PolarsError):
+        raise InputError(f"{source} is not a whole Parquet file. Export it again.") from None
+    return Grid(frame.columns, frame.get_columns(), pl.int_range(1, frame.height + 1, eager=True))
+
+
+def _tidy(grid: Grid, source: str, expected: Collection[str]) -> pl.DataFrame:
+    columns: dict[str, pl.Series] = {}
+    for position, (header, cells) in enumerate(zip(grid.header, grid.cells, strict=True), 1):
+        name = normalise(header)
+        if name in columns and name in expected:
+            raise InputError(f"{source} has two columns named '{name}'. Rename or remove one.")
+        while not name or name in columns:
+            name = f"{name or 'column'}_{position}"
+        columns[name] = cells
+    if not columns:
+        return pl.DataFrame()
+    trimmed = pl.all().str.strip_chars()
+    frame = pl.DataFrame(columns).select(pl.when(trimmed != "").then(trimmed))
+    empty = pl.all_horizontal(pl.col(name).is_null() for name in columns)
+    header_again = pl.all_horizontal(  # files that were joined end to end
+        pl.col(name).fill_null("").str.strip_chars_start("\ufeff") == header.strip()
+        for name, header in zip(columns, grid.header, strict=True)
+    )
+    return frame.with_columns(grid.lines.alias(LINE)).filter(~empty & ~header_again)

@@ -1,0 +1,83 @@
+"""Bytes to text, however the file was saved."""
+
+import stat
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from skilltax.core import InputError
+from skilltax.core.limits import KB, MB
+from skilltax.formats.notices import notice
+
+_UNICODE = ("ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be")
+_LEGACY = {
+    "cp1252": "Windows-1252 (Western)",
+    "cp1250": "Windows-1250 (Central European)",
+    "cp1251": "Windows-1251 (Cyrillic)",
+    "cp932": "Shift JIS (Japanese)",
+    "gb18030": "GB 18030 (Simplified Chinese)",
+    "cp949": "Windows-949 (Korean)",
+    "cp950": "Big5 (Traditional Chinese)",
+}
+ENCODINGS = [*_UNICODE, *_LEGACY]
+"""In order of preference."""
+
+
+def decode(data: bytes, source: str, *, tell: bool = False) -> str:
+    """The text, with no byte-order mark and with LF line ends. `source` names it in messages.
+
+    With `tell`, which is for the user's own files, an encoding that is not Unicode is named.
+    """
+    matches = from_bytes(
+        data,
+        cp_isolation=ENCODINGS,
+        steps=1,
+        chunk_size=64 * KB,  # the default samples can miss a file's only accents
+        threshold=3,  # the default rejects text that is dense in symbols
+        preemptive_behaviour=False,  # "charset=..." in a prompt says nothing of the file
+    )
+    # The library's own pick breaks ties by the alphabet, and may pass over valid UTF-8.
+    named = {name: match for match in matches for name in match.could_be_from_charset}
+    found = [name for name in ENCODINGS if name in named]
+    encoding = min(found, key=lambda name: (name != "utf_8", named[name].chaos), default=None)
+    if encoding is None or "\0" in (text := str(named[encoding])):
+        raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.")
+    if tell and encoding in _LEGACY:
+        notice(
+            f"{source} is not Unicode, and is read as {_LEGACY[encoding]}. "
+            "If that is the wrong encoding, save it as UTF-8."
+        )
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A text file of at most `limit` bytes, decoded."""
+    return decode(read_bytes(path, limit), str(path), tell=True)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A regular file of at most `limit` bytes."""
+    try:
+        found = path.stat()
+        if not stat.S_ISREG(found.st_mode):
+            kind = "a folder" if stat.S_ISDIR(found.st_mode) else "a pipe or a device"
+            raise InputError(f"{path} is {kind}. Give the path of a file.")
+        if found.st_size > limit:
+            raise InputError(f"{path} is over the limit of {size(limit)}. Split it or trim it.")
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path} cannot be read: {cause}. Check its path and access.") from None
+
+
+def size(count: int) -> str:
+    """A limit in bytes, for a message."""
+    return f"{count // MB:,} MB" if count >= MB else f"{count:,} bytes"
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: quoted, short and on one line."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")

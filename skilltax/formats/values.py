@@ -1,0 +1,62 @@
+"""Numbers and booleans, from the text that people write for them."""
+
+import polars as pl
+
+from skilltax.formats.table import Table
+
+_MISSING = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "\u2013", "\u2014"]
+_TRUE = "true t yes y pass passed correct success 1 1.0 1.00 1,0 1,00 wahr vrai verdadero \u2713"
+_FALSE = "false f no n fail failed incorrect failure 0 0.0 0.00 0,0 0,00 falsch faux falso \u2717"
+_BOOLEANS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_BOOLEANS |= {"100%": True, "0%": False}
+
+_WITH_POINT = r"^[+-]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:e[+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:e[+-]?\d+)?$"
+
+
+def words(table: Table, column: str) -> pl.Series:
+    """A column in lower case, with null for the usual spellings of 'missing'."""
+    lower = pl.col(column).str.to_lowercase()
+    return table.frame.select(pl.when(~lower.is_in(_MISSING)).then(lower)).to_series()
+
+
+def booleans(table: Table, column: str) -> pl.Series:
+    text = words(table, column)
+    values = text.replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
+    fix = "Write true or false (or 1/0, yes/no, pass/fail), or leave it empty if it is unknown."
+    table.refuse(values.is_null() & text.is_not_null(), column, fix)
+    return values
+
+
+def numbers(table: Table, column: str, *, whole: bool = False) -> pl.Series:
+    """A column of numbers. Whether a comma is a decimal mark is settled for the whole column."""
+    text = table.frame[column]
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() > text.null_count() or not values.is_finite().all():
+        values = _written_numbers(table, column, whole)
+    if not whole:
+        return values
+    bad = (values != values.floor()) | (values < 0) | (values > 2**53)
+    table.refuse(bad, column, "Write a whole number, 0 or more, without separators.")
+    return values.cast(pl.Int64)
+
+
+def _written_numbers(table: Table, column: str, whole: bool) -> pl.Series:
+    written = words(table, column).str.replace("\u2212", "-", literal=True)
+    percent = written.str.ends_with("%")
+    text = written.str.replace_all(r"^[$€£]\s*|^'|\s*[$€£%]$", "")
+    text = text.str.replace_all(r"[\s'\u2019](\d{3})", "${1}")
+    point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
+    if (comma & ~point).any():
+        fix = "Other rows have a decimal comma. Use one decimal mark in the whole column."
+        table.refuse(point & ~comma, column, fix)
+        text = text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    else:
+        if not whole and not (point & ~comma).any():
+            fix = "The comma may mark decimals or thousands. Write it as 1.234 or as 1234."
+            table.refuse(point & text.str.contains(",", literal=True), column, fix)
+        text = text.str.replace_all(",", "", literal=True)
+    values = text.cast(pl.Float64, strict=False)
+    bad = written.is_not_null() & ~((point | comma) & values.is_finite()).fill_null(False)
+    table.refuse(bad, column, "Write a number, or leave it empty if it is unknown.")
+    return (values / 100).zip_with(percent.fill_null(False), values)

@@ -1,0 +1,127 @@
+"""Find the checks that cannot start, before any trial is paid for. See `docs/checks.md`."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from skilltax.core import Sandbox, Task
+from skilltax.formats.text import quoted
+from skilltax.graders.check import REPLY_FILE, shell
+from skilltax.graders.check_faults import among, needs_of_task, told
+from skilltax.graders.check_needs import PACKAGES
+
+_ANSWER_FILE = re.compile(
+    r"(?i)(?<![a-z])(?:expected|golden|gold|truth|reference)(?![a-z]).*\.\w+$"
+)
+_PROBE = "import importlib.util as u, sys; sys.exit(0 if u.find_spec(sys.argv[1]) else 9)"
+
+
+class Fault(NamedTuple):
+    certain: bool
+    """Otherwise the agent may be meant to supply what is missing."""
+    text: str
+
+
+def _how_to_add(module: str, python: str = "python") -> str:
+    if "/" in python:
+        return f"Install {PACKAGES[module]} for {python}, or run the check with plain `python`."
+    return f"Add it with 'sandbox.packages=[{PACKAGES[module]}]'."
+
+
+@dataclass
+class Foresight:
+    """Finds what checks will lack, without running them. The sandbox is asked once for each."""
+
+    sandbox: Sandbox
+    _codes: dict[str, int] = field(default_factory=dict)
+
+    def faults(self, task: Task, beside: Sequence[Path]) -> Iterator[Fault]:
+        """`beside` has the folders of the task file and of its scripts."""
+        needs = needs_of_task(task)
+        given = [file.path for file in (*task.files, *task.rubric.files)]
+        for program in sorted(needs.programs):
+            if self._code(f"command -v {shlex.quote(program)} || exit 9") == 9:
+                fix = _how_to_add(program) if program in PACKAGES else "Install it, or correct it."
+                yield Fault(True, f"runs {quoted(program)}, which the sandbox lacks. {fix}")
+        for module, python in sorted(needs.modules.items()):
+            if among(module, given) or _in_repository(task, module):
+                continue
+            if not told(task, f"{module}.py"):
+                yield from self._module(task, module, python, beside)
+        for name in sorted(needs.names):
+            present = any(f"/{name.rstrip('/')}/" in f"/{path}/" for path in given)
+            if not present and not _in_folders(task, name):
+                yield from _file(task, name, beside)
+
+    def _module(
+        self, task: Task, module: str, python: str, beside: Sequence[Path]
+    ) -> Iterator[Fault]:
+        sibling = _found(beside, f"{module}.py", f"{module}/__init__.py")
+        if not python and not sibling:
+            return
+        if self._code(shlex.join([python or "python", "-c", _PROBE, module])) != 9:
+            return
+        if sibling:
+            place = sibling.parent if sibling.name == "__init__.py" else sibling
+            yield Fault(bool(python) and not told(task, module), _unlisted("imports", place))
+        elif module in PACKAGES:
+            fix = _how_to_add(module, python)
+            yield Fault(True, f"needs {module}, which the sandbox lacks. {fix}")
+        elif not told(task, module):
+            yield Fault(
+                False,
+                f"imports {module}, which the sandbox lacks and the prompt does not ask for. "
+                "Unless the agent writes it, every trial will fail. Add it to sandbox.packages, "
+                "or list it under hidden.",
+            )
+
+    def _code(self, line: str) -> int:
+        if line not in self._codes:
+            with self.sandbox.open(()) as box:
+                self._codes[line] = box.run(shell(line), stdin="", env={}, timeout_sec=60).code
+        return self._codes[line]
+
+
+def _file(task: Task, name: str, beside: Sequence[Path]) -> Iterator[Fault]:
+    sibling, answer = _found(beside, name), bool(_ANSWER_FILE.search(name))
+    if name == REPLY_FILE or not (sibling or answer) or told(task, PurePosixPath(name).name):
+        return
+    if sibling:
+        yield Fault(answer, _unlisted("names", sibling))
+    elif " " not in name:
+        yield Fault(
+            False,
+            f"names {quoted(name)}, which is in neither files nor hidden, and which the prompt "
+            "does not ask for. If the check reads it, every trial will fail. List it under hidden.",
+        )
+
+
+def _unlisted(verb: str, path: Path) -> str:
+    return (
+        f"{verb} {path}, which will not be in its workspace, so right work would fail. List it "
+        "under hidden. If the agent is to write it, name it in the prompt or move this copy away."
+    )
+
+
+def _in_folders(task: Task, *names: str) -> bool:
+    for folder in task.folders:
+        for name in map(PurePosixPath, names):
+            inside = name.is_relative_to(folder.path)
+            if inside and os.path.lexists(folder.source / name.relative_to(folder.path)):
+                return True
+    return False
+
+
+def _in_repository(task: Task, module: str) -> bool:
+    """At its top, or a level or two down, where `src` and `sys.path` lead."""
+    patterns = (f"{'*/' * depth}{module}{end}" for depth in range(3) for end in ("", ".py"))
+    return any(any(f.source.glob(p)) for p in patterns for f in task.folders if f.writable)
+
+
+def _found(folders: Sequence[Path], *names: str) -> Path | None:
+    places = (folder / name for folder in folders for name in names)
+    return next(filter(os.path.isfile, places), None)

@@ -1,1 +1,0 @@
-"""Read text, YAML and tables as people really save them."""

@@ -1,1 +1,0 @@
-"""From cells to trials, and from trials to a study."""

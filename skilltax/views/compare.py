@@ -1,0 +1,259 @@
+"""A comparison of two lifts in words, as blocks and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from skilltax.analysis.compare.model import LIBRARY, Changes, Pair, Part, Redundancy, Standing
+from skilltax.analysis.verdict_wording import seen_mark, size
+from skilltax.core.wording import UNKNOWN, chance, count, listing, number, place, points
+from skilltax.stats.pairs import MIN_TASKS
+from skilltax.views.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
+
+_LISTED = 15
+
+
+def document(changes: Changes) -> dict[str, Any]:
+    comparisons = [
+        {"verdict": pair.verdict, "credit": pair.credit, "moved": pair.named("moved")}
+        | {"unknown": pair.named("unknown")}
+        | asdict(pair)
+        for pair in changes.comparisons
+    ]
+    return {
+        "summary": summary(changes),
+        "before": changes.before,
+        "after": changes.after,
+        "simulated": changes.simulated,
+        **asdict(changes.tally),
+        "comparisons": comparisons,
+        "warnings": changes.warnings,
+    }
+
+
+def summary(changes: Changes) -> str:
+    text = _findings(changes)
+    if any(side.seen for pair in changes.comparisons for side in (pair.before, pair.after)):
+        text += " Seen tasks are among these, and overstate a built library's lift on new ones."
+    return text
+
+
+def _lift(side: Standing) -> str:
+    built = f", {size(side.built)}" if side.built else ""
+    return points(side.lift) + seen_mark(side.seen) + built
+
+
+def _sides(changes: Changes) -> tuple[str, str]:
+    """Their names, with a mark where only one of them is simulated."""
+    before = any(pair.before.simulated for pair in changes.comparisons)
+    after = any(pair.after.simulated for pair in changes.comparisons)
+    mark = " (simulated)" if before != after else ""
+    return changes.before + mark * before, changes.after + mark * after
+
+
+def _findings(changes: Changes) -> str:
+    pairs, tally = changes.comparisons, changes.tally
+    before, after = _sides(changes)
+    lead = f"{'Simulated. ' if changes.simulated else ''}From {before} to {after}"
+    if len(pairs) == 1 and not changes.published:
+        return f"{lead}, {_sentence(pairs[0])} {_credit(pairs)}"
+    if not tally.pairs:
+        return f"{lead}, we cannot tell: no lift rests on {MIN_TASKS} tasks on both sides."
+    text = (
+        f"{lead}, {tally.fell:,} of {count(tally.pairs, 'lift')} fell and {tally.rose:,} rose: a "
+        f"mean change of {points(tally.mean)} points, and a median of {points(tally.median)}."
+    )
+    if not changes.published:
+        sure = sum(pair.verdict != "cannot tell" for pair in pairs)
+        text += f" {sure or 'None'} moved by more than chance explains."
+    return f"{text} {_credit([pair for pair in pairs if pair.change is not None])}"
+
+
+def outline(changes: Changes) -> Iterator[Block]:
+    pairs = changes.comparisons
+    yield Paragraph(summary(changes), True)
+    if changes.warnings:
+        yield Heading("Warnings")
+        yield Bullets(changes.warnings)
+    yield Heading("What moved")
+    counted = [pair for pair in pairs if pair.change is not None]
+    yield Facts(list(_moves(counted if changes.published and counted else pairs)))
+    if len(pairs) > 1 or changes.published:
+        yield Heading("Lifts")
+        yield _overview(changes)
+    if not changes.published:
+        for pair in pairs:
+            yield from _detail(pair, changes)
+
+
+def _listing(names: Sequence[str], word: str = "and") -> str:
+    return listing([f"the {name}" for name in names], word)
+
+
+def _title(pair: Pair) -> str:
+    arms = " to ".join(dict.fromkeys((pair.before.treatment, pair.after.treatment)))
+    return arms + place("default", pair.before.benchmark)
+
+
+def _interval(pair: Pair) -> str:
+    return UNKNOWN if pair.ci_low is None else f"{points(pair.ci_low)} to {points(pair.ci_high)}"
+
+
+def _sentence(pair: Pair) -> str:
+    same = pair.before.treatment == pair.after.treatment
+    lift = f"the lift of {pair.before.treatment}" if same else "the lift"
+    shared = count(pair.tasks or 0, "shared task")
+    if pair.change is None:
+        return f"we cannot tell whether {lift} changed: with {shared}, it needs {MIN_TASKS}."
+    grounds = (
+        f"from {points(pair.before.lift)}{seen_mark(pair.before.seen)} to "
+        f"{points(pair.after.lift)}{seen_mark(pair.after.seen)} points on {shared} "
+        f"(change {points(pair.change)}, approximate 95% interval {_interval(pair)})."
+    )
+    if pair.verdict == "cannot tell":
+        return f"we cannot tell whether {lift} changed: it went {grounds}"
+    return f"{lift} {pair.verdict} {grounds}"
+
+
+def _credit(pairs: Sequence[Pair]) -> str:
+    if any(pair.before.simulated != pair.after.simulated for pair in pairs):
+        return "Only one side is simulated, so the change says nothing of a real model."
+    credits = {pair.credit for pair in pairs}
+    if len(credits) == 1 and None not in credits:
+        return f"Only the {credits.pop()} moved, so any real change is due to it."
+    names = [part.name for part in pairs[0].parts]
+    moved = [n for n in names if any(n in pair.named("moved") for pair in pairs)]
+    unknown = [n for n in names if any(n in pair.named("unknown") for pair in pairs)]
+    if len({name.removesuffix(" served") for name in moved}) > 1:
+        return f"More than one thing moved ({_listing(moved)}), so none can be credited alone."
+    if moved or len(unknown) > 1:
+        return "The sources do not record all that could have moved, so no cause can be credited."
+    return "Nothing that was recorded moved, so any change is chance or drift at the provider."
+
+
+def _moves(pairs: Sequence[Pair]) -> Iterator[tuple[str, str]]:
+    """Each part that moved, then those that stayed and those that are not recorded."""
+    rest: dict[str, list[str]] = {"same": [], "unknown": []}
+    for parts in zip(*(pair.parts for pair in pairs), strict=True):
+        states = Counter(part.state for part in parts)
+        if states["moved"]:
+            yield parts[0].name.capitalize(), _moved(parts, states["moved"], states["unknown"])
+        else:
+            rest["unknown" if states["unknown"] else "same"].append(parts[0].name)
+    for title, state in (("Unchanged", "same"), ("Cannot tell", "unknown")):
+        if rest[state]:
+            yield title, ", ".join(rest[state])
+
+
+def _moved(parts: Sequence[Part], moved: int, unknown: int) -> str:
+    ways = {f"{part.before} -> {part.after}" for part in parts if part.state == "moved"}
+    how = ways.pop() if len(ways) == 1 else "changed"
+    if len(parts) == 1:
+        return how
+    unrecorded = f" (not recorded for {unknown:,})" if unknown else ""
+    return f"{how}, in {moved:,} of {len(parts):,} pairs{unrecorded}"
+
+
+def _percent(rate: float | None) -> str:
+    return UNKNOWN if rate is None else f"{rate:.1f}%"
+
+
+def _overview(changes: Changes) -> Table:
+    def rates(side: Standing) -> str:
+        return f"{_percent(side.control_rate)} -> {_percent(side.treatment_rate)}"
+
+    pairs = sorted(changes.comparisons, key=lambda pair: (pair.change is None, pair.change))
+    if changes.published:
+        return Table(
+            ["Skill", "Before: without -> with", "After: without -> with", "Lifts", "Change"],
+            [
+                [
+                    _title(pair),
+                    rates(pair.before),
+                    rates(pair.after),
+                    f"{points(pair.before.lift)}, {points(pair.after.lift)}",
+                    points(pair.change),
+                ]
+                for pair in pairs
+                if pair.change is not None
+            ],
+        )
+    return Table(
+        ["Arm", "Tasks", "Before", "After", "Change", "95% interval", "Holm p"],
+        [
+            [
+                _title(pair),
+                number(pair.tasks),
+                _lift(pair.before),
+                _lift(pair.after),
+                points(pair.change),
+                _interval(pair),
+                chance(pair.p_adjusted),
+            ]
+            for pair in pairs
+        ],
+    )
+
+
+def _detail(pair: Pair, changes: Changes) -> Iterator[Block]:
+    before, after = pair.before, pair.after
+    yield Heading(f"{_title(pair)}, on {count(pair.tasks or 0, 'shared task')}")
+    if not pair.tasks:
+        return
+    yield Table(
+        ["", "Control passes", "Treatment passes", "Lift"],
+        [
+            [name, _percent(side.control_rate), _percent(side.treatment_rate), _lift(side)]
+            for name, side in zip(_sides(changes), (before, after), strict=True)
+        ],
+    )
+    if pair.change is not None:
+        control = (after.control_rate or 0) - (before.control_rate or 0)
+        yield Paragraph(
+            f"The lift changed by {points(pair.change)} points (p {chance(pair.p)}): the "
+            f"treatment moved by {points(pair.change + control)} and the control by "
+            f"{points(control)}."
+        )
+    if found := [*pair.redundant, *pair.maybe_redundant]:
+        yield Bullets([_redundant(each, pair) for each in found])
+    if pair.broken:
+        yield from _broken(pair, changes)
+
+
+def _redundant(found: Redundancy, pair: Pair) -> str:
+    name = f"The skill {found.skill}" if found.skill else f"The library {pair.before.treatment}"
+    grounds = (
+        f"it helped on {count(len(found.tasks), 'task')} before (p {chance(found.p_before)}), "
+        f"and the control now passes {_percent(found.control_rate_after)} of its trials on them"
+    )
+    if found in pair.redundant:
+        return f"{name} became redundant on these tasks: {grounds}. It may also harm others."
+    return f"{name} may be redundant: {grounds}. Chance could explain its earlier help."
+
+
+def _broken(pair: Pair, changes: Changes) -> Iterator[Block]:
+    held = (
+        "With the library held fixed, " if LIBRARY in pair.named("same") else "In the treatment, "
+    )
+    yield Paragraph(
+        f"{held}{changes.after} passes {count(len(pair.broken), 'task')} less often than "
+        f"{changes.before}, and {len(pair.mended):,} more often. Each may be chance."
+    )
+
+    def shift(old: tuple[float, int], new: tuple[float, int]) -> str:
+        return " -> ".join(f"{number(passes)}/{trials}" for passes, trials in (old, new))
+
+    yield Table(
+        ["Task", "Treatment", "Control"],
+        [
+            [
+                task.task,
+                shift(task.treatment_before, task.treatment_after),
+                shift(task.control_before, task.control_after),
+            ]
+            for task in pair.broken[:_LISTED]
+        ],
+    )
+    if (more := len(pair.broken) - _LISTED) > 0:
+        yield Paragraph(f"And {more:,} more, which --json lists.")

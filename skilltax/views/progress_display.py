@@ -1,0 +1,50 @@
+"""Show events: with a bar in a terminal or a notebook, and as plain lines anywhere else."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from skilltax.core.events import Event, Message, Progress
+
+if TYPE_CHECKING:  # slow to import, and most commands show no bar
+    import rich.progress
+
+_PLAIN_LINE_SEC = 10.0
+
+
+class ProgressDisplay:
+    """A listener that writes to stderr."""
+
+    def __init__(self, *, bar: bool) -> None:
+        self._wants_bar = bar
+        self._bar: rich.progress.Progress | None = None
+        self._line_due: float | None = None
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Message):
+            print(event.text, file=sys.stderr, flush=True)
+        elif event.last:
+            if self._bar:
+                self._bar.stop()
+            self._bar = self._line_due = None
+        elif self._wants_bar:
+            self._draw(event)
+        elif self._line_due is None or time.monotonic() >= self._line_due:
+            if self._line_due is not None:
+                print(event.text, file=sys.stderr, flush=True)
+            self._line_due = time.monotonic() + _PLAIN_LINE_SEC
+
+    def _draw(self, event: Progress) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        if self._bar is None:
+            columns = progress.BarColumn(bar_width=20), progress.TextColumn("{task.description}")
+            console = Console(stderr=True)
+            self._bar = progress.Progress(
+                *columns, console=console, transient=True, refresh_per_second=4
+            )
+            self._bar.add_task(event.text, total=event.total, completed=event.done)
+            self._bar.start()
+        (task,) = self._bar.task_ids
+        self._bar.update(task, description=event.text, completed=event.done, total=event.total)

@@ -1,0 +1,329 @@
+"""The columns and the caption that each table has in a paper."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+
+from skilltax.analysis.model import Report, Retested
+from skilltax.analysis.verdict_wording import cause_of, level
+from skilltax.core.wording import UNKNOWN, chance, listing, number, points
+from skilltax.views.publication import records
+from skilltax.views.publication.records import Record
+
+Format = Callable[[float | None], str]
+
+_CORRECTIONS = {"holm": "Holm", "bonferroni": "Bonferroni", "bh": "Benjamini-Hochberg"}
+_INTERVALS = {"newcombe": "Newcombe", "t": "paired t", "wald": "Wald", "binomial": "binomial"}
+_COSTS = {"cost_usd": "USD", "duration_sec": "seconds", "tool_calls": "tool calls"}
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    cell: Callable[[Record], str]
+    numeric: bool = True
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    records: Sequence[Record]
+    caption: str
+    columns: Sequence[Column]
+    """Those that follow the names of the comparison."""
+
+
+def layouts(report: Report) -> list[Layout]:
+    """Those that have data."""
+    makers = _comparisons, _scores, _pooled, _steps, _costs, _grades, _findings, _published
+    return [layout for make in makers for layout in make(report) if layout.records]
+
+
+def _text(header: str, key: str) -> Column:
+    return Column(header, lambda row: row[key] or "", numeric=False)
+
+
+def _figure(header: str, key: str, shown: Format = number) -> Column:
+    return Column(header, lambda row: shown(row[key]))
+
+
+def _interval(report: Report, low: str, high: str, shown: Format = points) -> Column:
+    def cell(row: Record) -> str:
+        if row[low] is None or row[high] is None:
+            return UNKNOWN
+        return f"[{shown(row[low])}, {shown(row[high])}]"
+
+    return Column(f"{level(report.settings)} interval", cell)
+
+
+def _fixed(value: float | None, digits: int = 1) -> str:
+    return UNKNOWN if value is None else f"{value:,.{digits}f}"
+
+
+def _tally(rows: Iterable[Record], *keys: str) -> Format:
+    """Averages over seeds line up at two decimals, and whole counts need none."""
+    whole = all((row[key] or 0) % 1 == 0 for row in rows for key in keys)
+    return partial(_fixed, digits=0 if whole else 2)
+
+
+def _correction(report: Report, family: int | None) -> str:
+    if report.settings.correction == "none":
+        return "No correction is made for the number of comparisons."
+    name = _CORRECTIONS[report.settings.correction]
+    return f"Adj. p has the {name} correction, for a family of {family or 1:,}."
+
+
+def _verdict(report: Report, row: Record) -> str:
+    if row["identical"]:
+        return "identical arms"
+    margin = f" \N{MINUS SIGN}{number(report.settings.margin)}"
+    text = (row["verdict"] or "") + (margin if row["verdict"] == "no worse than" else "")
+    return text + (" (primary)" if row["role"] == "primary" else "")
+
+
+def _comparisons(report: Report) -> Iterator[Layout]:
+    rows = list(records.comparisons(report))
+    tally = _tally(rows, "gains", "regressions")
+    methods = list(dict.fromkeys(_INTERVALS[row["interval"]] for row in rows)) or [""]
+    remarks = {
+        "A primary comparison is not corrected.": any(row["role"] == "primary" for row in rows),
+        "With several seeds, gains and regressions are averages over runs.": any(
+            row["repeats"] for row in rows
+        ),
+        "With so few tasks, some intervals are approximate.": any(r["approximate"] for r in rows),
+        "Tasks that lack a usable trial in either arm are left out.": any(
+            row["unpaired"] for row in rows
+        ),
+    }
+    caption = [
+        "Pass rates in percent, the tasks gained and regressed, and the lift in points with its "
+        f"uncorrected {level(report.settings)} interval ({listing(methods, 'or')}).",
+        _correction(report, report.settings.family),
+        *(remark for remark, applies in remarks.items() if applies),
+    ]
+
+    def characters(row: Record) -> str:
+        if row["library.skills"] is None:
+            return UNKNOWN
+        return number(row["library.description_chars"] + row["library.body_chars"])
+
+    columns = [
+        _figure("Skills", "library.skills"),
+        Column("Chars", characters),
+        _figure("Tasks", "tasks"),
+        _figure("Control", "control_rate", _fixed),
+        _figure("Treated", "treatment_rate", _fixed),
+        _figure("Gains", "gains", tally),
+        _figure("Regr.", "regressions", tally),
+        _figure("Lift", "lift", points),
+        _interval(report, "ci_low", "ci_high"),
+        _figure("p", "p", chance),
+        _figure("Adj. p", "p_adjusted", chance),
+        Column("Verdict", partial(_verdict, report), numeric=False),
+    ]
+    yield Layout("comparisons", rows, " ".join(caption), columns)
+
+
+def _scores(report: Report) -> Iterator[Layout]:
+    rows = list(records.scores(report))
+    shown = partial(number, digits=3)
+    caption = (
+        f"Mean scores, and their change with its uncorrected {level(report.settings)} interval "
+        "(paired t). d is the change over its standard deviation."
+    )
+    if any(row["verdict"] for row in rows):
+        caption += f" {_correction(report, report.settings.family)}"
+    columns = [
+        _figure("Tasks", "score.tasks"),
+        _figure("Control", "score.control", shown),
+        _figure("Treated", "score.treatment", shown),
+        _figure("Change", "score.difference", shown),
+        _interval(report, "score.ci_low", "score.ci_high", shown),
+        _figure("d", "score.d"),
+        _figure("p", "score.p", chance),
+        _figure("Adj. p", "p_adjusted", chance),
+        Column("Verdict", partial(_verdict, report), numeric=False),
+    ]
+    yield Layout("scores", rows, caption, columns)
+
+
+def _pooled(report: Report) -> Iterator[Layout]:
+    rows = list(records.pooled(report))
+    caption = (
+        "Lift in points over all stacks and benchmarks, with each task counted once, and its "
+        f"uncorrected {level(report.settings)} interval (paired t). "
+        + _correction(report, sum(row["p"] is not None for row in rows))
+    )
+    columns = [
+        Column("Stacks", lambda row: number(len(row["stacks"]))),
+        Column("Benchmarks", lambda row: number(len(row["benchmarks"]))),
+        _figure("Tasks", "tasks"),
+        _figure("Lift", "lift", points),
+        _interval(report, "ci_low", "ci_high"),
+        _figure("p", "p", chance),
+        _figure("Adj. p", "p_adjusted", chance),
+        Column("Libraries", lambda r: "differ by stack" if r["libraries_differ"] else "", False),
+    ]
+    yield Layout("pooled", rows, caption, columns)
+
+
+def _steps(report: Report) -> Iterator[Layout]:
+    def shown(row: Record) -> Format:
+        return points if row["unit"] == "points" else partial(number, digits=3)
+
+    caption = (
+        "What each step adds, on the tasks that all of its arms share, with its uncorrected "
+        f"{level(report.settings)} interval."
+    )
+    columns = [
+        _text("Step", "name"),
+        _figure("Tasks", "tasks"),
+        Column("Change", lambda row: shown(row)(row["change"])),
+        Column(
+            f"{level(report.settings)} interval",
+            lambda row: _interval(report, "ci_low", "ci_high", shown(row)).cell(row),
+        ),
+        _text("Unit", "unit"),
+    ]
+    yield Layout("steps", list(records.steps(report)), caption, columns)
+
+
+def _costs(report: Report) -> Iterator[Layout]:
+    def mean(key: str) -> Callable[[Record], str]:
+        digits = {"cost_usd": 4, "tokens": 0}
+        return lambda row: number(row[key], digits.get(row["cost"], 2))
+
+    ratio = partial(_fixed, digits=2)
+    caption = (
+        "The mean cost of a trial in each arm, and the ratio of the two with its uncorrected "
+        f"{level(report.settings)} interval."
+    )
+    columns = [
+        Column("Measure", lambda row: _COSTS.get(row["cost"]) or row["cost"], numeric=False),
+        _figure("Tasks", "costs.tasks"),
+        Column("Control", mean("costs.control")),
+        Column("Treated", mean("costs.treatment")),
+        _figure("Ratio", "costs.ratio", ratio),
+        _interval(report, "costs.ratio_low", "costs.ratio_high", ratio),
+    ]
+    yield Layout("costs", list(records.costs(report)), caption, columns)
+
+
+def _grades(report: Report) -> Iterator[Layout]:
+    rows = list(records.grades(report))
+    tally = _tally(rows, "gains", "regressions", "raw.gains", "raw.regressions")
+
+    def both(header: str, key: str, shown: Format) -> Column:
+        return Column(header, lambda row: f"{shown(row[f'raw.{key}'])} / {shown(row[key])}")
+
+    columns = [
+        Column("Graders", lambda row: " / ".join(row["raw.names"]), numeric=False),
+        _figure("Tasks", "tasks"),
+        both("Control", "control_rate", _fixed),
+        both("Treated", "treatment_rate", _fixed),
+        both("Gains", "gains", tally),
+        both("Regressions", "regressions", tally),
+        both("Lift", "lift", points),
+    ]
+    caption = (
+        "The same trials graded twice. Each cell is raw / corrected: by the customary grader, then "
+        "by the fuller one. Pass rates are in percent, and lifts in points."
+    )
+    yield Layout("grades", rows, caption, columns)
+
+
+def _findings(report: Report) -> Iterator[Layout]:
+    def passes(header: str, arm: str) -> Column:
+        return Column(header, lambda row: f"{row[f'{arm}_passes']}/{row[f'{arm}_trials']}")
+
+    def cause(row: Record) -> str:
+        task = Retested(**{field.name: row[field.name] for field in fields(Retested)})
+        return cause_of(task) or task.blame or ""
+
+    def tasks(header: str, key: str) -> Column:
+        return Column(header, lambda row: UNKNOWN if row[key] is None else number(len(row[key])))
+
+    yield Layout(
+        "mechanisms",
+        list(records.mechanisms(report)),
+        "Regressions by mechanism, and how they stood on fresh trials. A mechanism is a reading "
+        "of the traces by rules, and a chance flip gets one too.",
+        [
+            Column("Mechanism", lambda row: row["mechanism"].replace("_", " "), numeric=False),
+            *(
+                _figure(k.capitalize(), k)
+                for k in ("tasks", "confirmed", "unconfirmed", "untested")
+            ),
+        ],
+    )
+    yield Layout(
+        "confirmation",
+        list(records.confirmation(report)),
+        "Each suspect's passes on fresh trials, and the skills that cause its flip. Each p is of "
+        "one task, uncorrected; the verdicts have the Benjamini-Hochberg correction. "
+        "Unconfirmed does not mean harmless.",
+        [
+            _text("Task", "task"),
+            _text("Suspected", "direction"),
+            passes("Control", "control"),
+            passes("Treated", "treatment"),
+            _figure("p", "p", chance),
+            _text("Verdict", "verdict"),
+            Column("Cause", cause, numeric=False),
+            _text("Channel", "channel"),
+        ],
+    )
+    yield Layout(
+        "culprits",
+        list(records.culprits(report)),
+        "For each skill, the confirmed regressions that it has a part in and the confirmed gains "
+        "that need it. Its size in tokens is estimated from its characters.",
+        [
+            _text("Skill", "skill"),
+            tasks("Breaks", "breaks"),
+            tasks("Needed by", "needed_by"),
+            _figure("Description tokens", "description_tokens"),
+            _figure("Body tokens", "body_tokens"),
+        ],
+    )
+    triggers = list(records.triggers(report))
+    tally = _tally(triggers, "gains", "regressions")
+    yield Layout(
+        "triggers",
+        triggers,
+        "How often the agent read each skill's body, in the trials that can show it. Gains and "
+        "regressions are on the tasks where it was read, and do not show that it caused them.",
+        [
+            _text("Skill", "skill"),
+            _figure("Read", "read"),
+            _figure("Trials", "trials"),
+            _figure("Gains", "gains", tally),
+            _figure("Regressions", "regressions", tally),
+        ],
+    )
+
+
+def _published(report: Report) -> Iterator[Layout]:
+    def flips(header: str, part: str) -> Column:
+        def cell(row: Record) -> str:
+            keys = "gains", "regressions", "tasks", "lift"
+            gains, regressions, tasks, lift = (row[f"{part}.{key}"] for key in keys)
+            if tasks is None:
+                return UNKNOWN
+            return f"{number(gains, 1)}/{number(regressions, 1)} of {tasks:,}, {points(lift)}"
+
+        return Column(header, cell)
+
+    if report.published:
+        caption = (
+            f"Not a replication. The published figures are from {report.published.source}, and "
+            "were measured on seen tasks; read them against the customary grader. Each cell is "
+            "gains/regressions of the tasks, then the lift in points."
+        )
+        columns = [
+            flips("Published", "paper"),
+            Column("Recovered from", lambda row: row["paper.source"] or "not recovered", False),
+            flips("Here, customary", "customary"),
+            flips("Here, corrected", "corrected"),
+        ]
+        yield Layout("published", list(records.published(report)), caption, columns)

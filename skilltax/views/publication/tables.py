@@ -1,0 +1,85 @@
+"""The report's tables, as CSV for further work and as LaTeX for a paper."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from skilltax.analysis.model import Report
+from skilltax.analysis.verdict_wording import seen_mark
+from skilltax.core.wording import UNKNOWN, place
+from skilltax.importers.exports import without_formulas
+from skilltax.views.publication import latex
+from skilltax.views.publication.fitting import shortened, typeset
+from skilltax.views.publication.folder import save
+from skilltax.views.publication.layouts import Column, Layout, layouts
+from skilltax.views.publication.records import Record
+
+_LONGEST_IN_CAPTION = 80
+
+
+def write_tables(report: Report, folder: Path) -> list[Path]:
+    """NAME.csv and NAME.tex, for each table that has data."""
+    files = {}
+    for layout in layouts(report):
+        files[f"{layout.name}.csv"] = _csv(layout.records).encode()
+        files[f"{layout.name}.tex"] = _latex(layout).encode()
+    return save(files, folder, report.source)
+
+
+def _csv(records: Sequence[Record]) -> str:
+    def cell(value: object) -> object:
+        nested = isinstance(value, list | tuple | dict)
+        return json.dumps(value, ensure_ascii=False) if nested else value
+
+    rows = [{key: cell(value) for key, value in row.items()} for row in records]
+    return without_formulas(pl.DataFrame(rows, infer_schema_length=None)).write_csv()
+
+
+def _latex(layout: Layout) -> str:
+    """A name that every row shares goes in the caption, and a column with no data stays out."""
+    rows = layout.records
+    controls = {row.get("control") for row in rows}
+    partly_simulated = len({row["simulated"] for row in rows}) > 1
+
+    def arm(row: Record) -> str:
+        name: str = row["treatment"] if "treatment" in row else row["library"]
+        against = f" against {row['control']}" if len(controls) > 1 else ""
+        mark = " (simulated)" if partly_simulated and row["simulated"] else ""
+        return name + against + seen_mark(row["seen"]) + mark
+
+    groups = list(dict.fromkeys(map(_group, rows)))
+    arms = {arm(row) for row in rows}
+    one_arm = len(arms) == 1 and layout.name not in ("comparisons", "scores", "pooled")
+    columns = [] if one_arm else [Column("Arm", arm, numeric=False)]
+    columns += [c for c in layout.columns if any(c.cell(r) not in ("", UNKNOWN) for r in rows)]
+    lines = [
+        latex.Line(
+            _group(row) if len(groups) > 1 else "",
+            [typeset(c.cell(row)) if c.numeric else c.cell(row) for c in columns],
+        )
+        for row in sorted(rows, key=lambda row: groups.index(_group(row)))
+    ]
+    shared = {
+        "Arm": arms.pop() if one_arm else None,
+        "Control": controls.pop() if len(controls) == 1 else None,
+        "Measured on": groups[0] if len(groups) == 1 and groups != ["simulated"] else None,
+    }
+    caption = [layout.caption]
+    if any(row["simulated"] for row in rows):
+        caption.insert(0, "Simulated, where marked." if partly_simulated else "Simulated.")
+    caption += [
+        f"{k}: {shortened(name, _LONGEST_IN_CAPTION)}." for k, name in shared.items() if name
+    ]
+    if any(row["seen"] for row in rows):
+        caption.append(
+            "Seen: the builder saw some or all of the tasks, so expect less on new ones."
+        )
+    header, numeric = [c.header for c in columns], [c.numeric for c in columns]
+    return latex.table(layout.name, " ".join(caption), header, numeric, lines)
+
+
+def _group(row: Record) -> str:
+    where = place(row.get("stack", "default"), row.get("benchmark", "default"))[2:-1]
+    return where + (f" ({row['pins.profile']} profile)" if row.get("pins.profile") else "")

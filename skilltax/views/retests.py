@@ -1,0 +1,106 @@
+"""Confirmed flips and their culprits, for the report and for the verbs that find them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from skilltax.analysis.findings import retested
+from skilltax.analysis.model import Comparison, Report, Retested
+from skilltax.analysis.verdict_wording import cause_of, confirmed_sentence
+from skilltax.core.wording import NAMES_SHOWN, UNKNOWN, chance, place, some
+from skilltax.study.findings import Finding
+from skilltax.views.blocks import Block, Heading, Paragraph, Table
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    names = dict(zip(("stack", "benchmark", "control", "treatment"), finding.names, strict=True))
+    return names | vars(retested(finding))
+
+
+def headline(report: Report, comparisons: Sequence[Comparison]) -> str:
+    sentences = [
+        f"{c.treatment}{place(c.stack, c.benchmark) if len(comparisons) > 1 else ''}: "
+        f"{confirmed_sentence(c)}"
+        for c in comparisons
+    ]
+    text = (
+        " ".join(sentences)
+        or "No regression was confirmed, which does not show that there is none."
+    )
+    return f"Simulated. {text}" if report.simulated else text
+
+
+def outline(report: Report, comparisons: Sequence[Comparison]) -> Iterator[Block]:
+    yield Paragraph(headline(report, comparisons), lead=True)
+    for c in comparisons:
+        yield Heading(f"{c.treatment} against {c.control}{place(c.stack, c.benchmark)}")
+        yield from tables(c)
+
+
+def tables(c: Comparison) -> Iterator[Block]:
+    yield from suspects(c)
+    yield from _skills(c)
+
+
+def suspects(c: Comparison) -> Iterator[Block]:
+    tasks = sorted(c.confirmation or (), key=lambda t: (t.direction == "gain", t.verdict, t.p or 1))
+    shown = [t for index, t in enumerate(tasks) if t.verdict == "confirmed" or index < NAMES_SHOWN]
+    more = f" {len(tasks) - len(shown)} more are in --json." if len(shown) < len(tasks) else ""
+    yield Paragraph(f"Each suspect on fresh trials. Unconfirmed does not mean harmless.{more}")
+    blamed = any(task.blame for task in tasks)
+    yield Table(
+        ("task", c.control, c.treatment, "p", "verdict", *(["cause"] if blamed else [])),
+        [
+            (
+                t.task,
+                f"{t.control_passes}/{t.control_trials}",
+                f"{t.treatment_passes}/{t.treatment_trials}",
+                chance(t.p),
+                f"{t.verdict} {t.direction}"
+                if t.verdict == "confirmed" or t.direction == "gain"
+                else t.verdict,
+                *([_cause(t)] if blamed else []),
+            )
+            for t in shown
+        ],
+    )
+
+
+def _skills(c: Comparison) -> Iterator[Block]:
+    tasks = c.confirmation or ()
+    if c.skills:
+        unfinished = any(t.blame == "incomplete" for t in tasks)
+        deleted = {name for task in tasks for name in task.deleted}
+        yield Paragraph(
+            "Each skill. Tokens are estimated from its length; its description is always in "
+            "context."
+        )
+        yield Table(
+            (
+                "skill",
+                "breaks",
+                "gains that need it",
+                "read in",
+                "description tokens",
+                "body tokens",
+            ),
+            [
+                (
+                    f"removing {s.skill}" if s.skill in deleted else s.skill,
+                    some(s.breaks) or ("none so far" if unfinished else "none found"),
+                    "not tested" if s.needed_by is None else some(s.needed_by) or "none found",
+                    UNKNOWN if s.trigger_rate is None else f"{s.trigger_rate:.0%}",
+                    *(
+                        UNKNOWN if n is None else f"{n:,}"
+                        for n in (s.description_tokens, s.body_tokens)
+                    ),
+                )
+                for s in c.skills[: max(NAMES_SHOWN, sum(bool(s.breaks) for s in c.skills))]
+            ],
+        )
+
+
+def _cause(task: Retested) -> str:
+    if task.among is not None and not task.sets and task.blame == "resolved":
+        return f"not {' or '.join(task.among)}"
+    channel = {"bulk": ": a placebo does it too", None: ""}.get(task.channel, f" ({task.channel})")
+    return (cause_of(task) or task.blame or "") + channel

@@ -1,0 +1,84 @@
+"""What Excel's functions accept. A function that is in no table here is not judged by it."""
+
+from openpyxl.utils.formulas import FORMULAE
+
+from skilltax.workbook.formula_engine.prefixes import PREFIXED
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+EXISTING = (
+    FORMULAE
+    | PREFIXED
+    | _names(
+        """COPILOT DETECTLANGUAGE FIELDVALUE IMPORTCSV IMPORTTEXT PY STOCKHISTORY TRANSLATE
+        CALL REGISTER.ID EUROCONVERT SQL.REQUEST DATESTRING DBCS NUMBERSTRING USDOLLAR YEN
+        ISTHAIDIGIT ROUNDBAHTDOWN ROUNDBAHTUP THAIDAYOFWEEK THAIDIGIT THAIMONTHOFYEAR
+        THAINUMSOUND THAINUMSTRING THAISTRINGLENGTH THAIYEAR"""
+    )
+)
+
+_MANY = 255
+_BY_COUNT = {
+    (0, 0): "FALSE NA NOW PI RAND TODAY TRUE",
+    (0, 1): "COLUMN ROW",
+    (0, _MANY): """AND AVERAGE CONCAT CONCATENATE COUNT COUNTA HSTACK MAX MEDIAN MIN OR PRODUCT SUM
+        SUMPRODUCT VSTACK""",
+    (1, 1): """ABS CHAR CLEAN CODE COLUMNS COS COUNTBLANK DATEVALUE DAY EVEN EXP FACT HOUR INT
+        ISBLANK ISERR ISERROR ISEVEN ISLOGICAL ISNA ISNONTEXT ISNUMBER ISODD ISOWEEKNUM ISTEXT LEN
+        LN LOG10 LOWER MINUTE MONTH N NOT ODD PROPER ROWS SECOND SIGN SIN SQRT T TAN TIMEVALUE
+        TRANSPOSE TRIM UPPER VALUE YEAR""",
+    (1, 2): "DOLLAR HYPERLINK INDIRECT IRR LEFT LOG RIGHT TRUNC WEEKNUM",
+    (1, 3): "CEILING.MATH FIXED FLOOR.MATH NUMBERVALUE TOCOL TOROW UNIQUE WEEKDAY",
+    (1, 4): "SEQUENCE SORT",
+    (2, 2): """CEILING CORREL COUNTIF DAYS EDATE EOMONTH EXACT FLOOR FREQUENCY IFERROR IFNA
+        INTERCEPT LARGE MMULT MOD MROUND PERCENTILE PERCENTILE.EXC PERCENTILE.INC POWER QUARTILE
+        QUARTILE.EXC QUARTILE.INC QUOTIENT RANDBETWEEN REPT ROUND ROUNDDOWN ROUNDUP SLOPE SMALL
+        TEXT""",
+    (2, 3): """AVERAGEIF DAYS360 DROP FILTER FIND IF LOOKUP MATCH NETWORKDAYS RANK RANK.AVG RANK.EQ
+        SEARCH SUMIF TAKE WORKDAY YEARFRAC""",
+    (2, 4): "INDEX NETWORKDAYS.INTL WORKDAY.INTL XMATCH",
+    (2, 5): "ADDRESS",
+    (2, 6): "TEXTAFTER TEXTBEFORE TEXTSPLIT",
+    (2, _MANY): "CHOOSE CHOOSECOLS CHOOSEROWS COUNTIFS IFS NPV SORTBY SUBTOTAL",
+    (3, 3): "DATE DATEDIF MID TIME",
+    (3, 4): "HLOOKUP SUBSTITUTE VLOOKUP",
+    (3, 5): "FV NPER OFFSET PMT PV",
+    (3, 6): "RATE XLOOKUP",
+    (3, _MANY): "AGGREGATE AVERAGEIFS MAXIFS MINIFS SUMIFS SWITCH TEXTJOIN",
+    (4, 4): "REPLACE",
+    (4, 6): "IPMT PPMT",
+}
+COUNTS = {name: counts for counts, names in _BY_COUNT.items() for name in names.split()}
+"""The fewest and the most arguments."""
+
+PAIRED = {"COUNTIFS": 0, "SUMIFS": 1, "AVERAGEIFS": 1, "MAXIFS": 1, "MINIFS": 1}
+"""Where the pairs of a range and a criterion begin."""
+
+OPERATORS = _names("+ - * / ^ & = <> < > <= >= % u-")
+
+NO_REFERENCE = COUNTS.keys() - _names(
+    "CHOOSE DROP HYPERLINK IF IFERROR IFNA IFS INDEX INDIRECT OFFSET SWITCH TAKE XLOOKUP"
+)
+"""Functions that never return a reference."""
+
+STRICT = OPERATORS | _names(
+    """: ABS AVERAGE CONCATENATE DATE INT LEFT LEN MAX MEDIAN MID MIN MOD PRODUCT RIGHT ROUND
+    ROUNDDOWN ROUNDUP SUM SUMPRODUCT TEXT TRIM VALUE"""
+)
+"""An error in any argument is their result."""
+
+
+def reference_places(name: str, count: int) -> list[int]:
+    """The arguments that must be references."""
+    if name in PAIRED:
+        return sorted({0, *range(PAIRED[name], count, 2)})
+    if name in ("SUMIF", "AVERAGEIF"):
+        return list(range(0, count, 2))
+    if name in ("COUNTIF", "COUNTBLANK", "OFFSET"):
+        return [0]
+    if name in ("RANK", "RANK.EQ", "RANK.AVG"):
+        return [1]
+    return list(range(1, count)) if name == "SUBTOTAL" else []
