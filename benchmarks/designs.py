@@ -101,8 +101,8 @@ def blame(studies: int) -> None:
 
 def no_culprit(tasks: int) -> str:
     """Coin-flip tasks that were confirmed by mistake. They are forced here, being rare."""
-    from skilltax.api.investigate import chosen, each_benchmark
-    from skilltax.experiments.investigation import Inquiry
+    from skilltax.api.investigate import choose_comparisons, each_benchmark
+    from skilltax.experiments.investigation import Investigation
     from skilltax.study.findings import Finding
     from skilltax.study.store import study_path
 
@@ -111,7 +111,7 @@ def no_culprit(tasks: int) -> str:
     with world(0, tasks, [Effect(tuple(ids), 0.5, 0.5)]) as sweep:
         run(*sweep)
         with open_session(study_path("./out")) as session:
-            for cases in each_benchmark(session, chosen(session.study, ()), ()):
+            for cases in each_benchmark(session, choose_comparisons(session.study, ()), ()):
                 names = dict(
                     zip(("stack", "benchmark", "control", "treatment"), cases[0].names, strict=True)
                 )
@@ -122,7 +122,7 @@ def no_culprit(tasks: int) -> str:
                     "p": 0,
                     "treatment_passes": 0,
                 }
-                blamed = Inquiry(session, cases).blame(
+                blamed = Investigation(session, cases).blame(
                     [Finding(task=t, **names, **counts, **mistake) for t in ids]
                 )
     invented = sum(bool(finding.cause.culprits) for finding in blamed)

@@ -36,7 +36,7 @@ from skilltax.sandbox.none import NoSandbox
 from skilltax.skills.library import read_library
 from skilltax.study.artifacts import save_arm
 from skilltax.study.explanations import write_explanations
-from skilltax.study.store import Study, writing
+from skilltax.study.store import Study, open_for_writing
 
 STACKS = ("small", "medium", "large")
 LIBRARIES = {"concise": (0.02, 0.12), "thorough": (0.06, 0.07), "sprawling": (0.11, 0.02)}
@@ -60,7 +60,7 @@ def make(folder: Path) -> None:
         for name, harness in harnesses.items()
         for benchmark in benchmarks
     ]
-    with writing(folder) as study:
+    with open_for_writing(folder) as study:
         study.ask(manifest_of(cells, grading, folder, ()))
         for arm in cells[0].arms:
             save_arm(folder, arm)

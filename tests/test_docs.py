@@ -30,7 +30,7 @@ from skilltax.config import parts
 from skilltax.config import sweep as config
 from skilltax.config.building import makers_of
 from skilltax.config.compose import Composer
-from skilltax.config.validate import TARGET, instantiate, validated
+from skilltax.config.validate import TARGET, instantiate, validate
 from skilltax.core import InputError
 from skilltax.harnesses.model_harness import calls_model
 
@@ -85,9 +85,9 @@ def checked_harnesses(composer, verb, overrides):
     """Compose and validate the overrides, reading none of the files that they name."""
     for composed in (composer.compose_build if verb == "build" else composer.compose)(overrides):
         values = parts.with_judge(composed.values)
-        axes = validated(config._Axes, values, "", also=config._GROUPS)
+        axes = validate(config._Axes, values, "", also=config._GROUPS)
         sections = {
-            name: validated(kind, parts.section(values, name), f"{name}.")
+            name: validate(kind, parts.section(values, name), f"{name}.")
             for name, (kind, _) in REFERENCE["SECTIONS"].items()
             if not isinstance(values[name], str)
         }

@@ -18,8 +18,8 @@ import psutil
 import pytest
 
 from skilltax.core import File, Outcome, Step, Trace, limits
-from skilltax.engine.output_limits import contained
-from skilltax.sandbox.monitored import Watched
+from skilltax.engine.output_limits import apply_output_limits
+from skilltax.sandbox.monitored import MonitoredSandbox
 from skilltax.sandbox.none import NoSandbox
 
 from helpers import ROOT, need, write_skill
@@ -220,8 +220,8 @@ def test_every_part_of_an_outcome_is_bounded(monkeypatch):
     large, small = bytes(3 * MB), File("small", b"1")
     outputs = (File("large", large), File("n" * 256, b""), File("a/" * 600 + "b", b""), small)
     trace = Trace((Step("agent", large.decode()),), model="m")
-    kept = contained(
-        Outcome("7", trace=trace, transcript=large, outputs=outputs), Watched(NoSandbox())
+    kept = apply_output_limits(
+        Outcome("7", trace=trace, transcript=large, outputs=outputs), MonitoredSandbox(NoSandbox())
     )
     assert (kept.status, kept.outputs, kept.trace) == ("graded", (small,), Trace(model="m"))
     assert len(kept.transcript) == MB
@@ -230,7 +230,7 @@ def test_every_part_of_an_outcome_is_bounded(monkeypatch):
 
 def test_only_what_the_agent_changed_is_marked_as_dropped(monkeypatch):
     monkeypatch.setattr(limits, "OUTPUT_BYTES", 4)
-    sandbox = Watched(NoSandbox())
+    sandbox = MonitoredSandbox(NoSandbox())
     with sandbox.open([File("kept", b"123456"), File("edited", b"123456")]) as box:
         script = "printf 654321 > edited; printf 1 > new"
         box.run(["sh", "-c", script], stdin="", env={}, timeout_sec=30)

@@ -1,6 +1,6 @@
 """The public surface is the lines of tests/frozen/surface/*.txt, no fewer and no more.
 
-`SKILLTAX_PIN=1` adds what is new to those files. Nothing is ever removed from them.
+`SKILLTAX_PIN=1` adds what is new to those files.
 """
 
 import os

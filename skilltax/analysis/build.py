@@ -11,7 +11,7 @@ from skilltax.analysis.comparison import USABLE, comparison_of, coverage_of
 from skilltax.analysis.held_out import seen_by_arm
 from skilltax.analysis.model import Comparison, PassRate, Report, Totals
 from skilltax.analysis.paper.rows import published
-from skilltax.analysis.report_input import Evidence, Question
+from skilltax.analysis.report_input import Question, ReportInput
 from skilltax.analysis.settings import ReportSettings
 from skilltax.analysis.verdicts import verdicts_without_limits, with_verdicts
 from skilltax.study.current import PENDING
@@ -20,7 +20,7 @@ _NAMES = ("stack", "benchmark", "task", "arm", "seed")
 _TOTALLED = ("status", "finished", "tokens", "cost_usd")
 
 
-def build_report(evidence: Evidence, settings: ReportSettings) -> Report:
+def build_report(evidence: ReportInput, settings: ReportSettings) -> Report:
     warnings = list(evidence.warnings)
     cells = cells_of(evidence.trials)
     baselines, compared, used = [], [], []
@@ -134,7 +134,7 @@ def _uncounted(
     return trials
 
 
-def _distinct(used: list[pl.DataFrame], evidence: Evidence) -> pl.DataFrame:
+def _distinct(used: list[pl.DataFrame], evidence: ReportInput) -> pl.DataFrame:
     """Each trial once. A table's questions cover all of its rows."""
     if evidence.manifest is None:
         return evidence.trials.select(_TOTALLED)

@@ -17,7 +17,7 @@ from skilltax.analysis.model import (
     TagOutcomes,
     TaskPasses,
 )
-from skilltax.analysis.report_input import Evidence, Question
+from skilltax.analysis.report_input import Question, ReportInput
 from skilltax.analysis.scores import task_scores
 from skilltax.analysis.settings import ReportSettings
 from skilltax.analysis.triggers import triggers
@@ -34,7 +34,7 @@ USABLE = pl.col("status").is_in(["graded", "limit"])
 
 
 def comparison_of(
-    question: Question, trials: pl.DataFrame, evidence: Evidence, settings: ReportSettings
+    question: Question, trials: pl.DataFrame, evidence: ReportInput, settings: ReportSettings
 ) -> Comparison:
     """Everything but the verdict, which depends on the other comparisons."""
     assert question.treatment is not None
@@ -112,7 +112,7 @@ def models_of(trials: pl.DataFrame) -> list[str]:
     return sorted({*trials["model"].drop_nulls().unique(), *others.drop_nulls()})
 
 
-def is_simulated(evidence: Evidence, stack: str, trials: pl.DataFrame) -> bool:
+def is_simulated(evidence: ReportInput, stack: str, trials: pl.DataFrame) -> bool:
     """Whether a table says so, or a simulation or a scripted server stood in for the model."""
     if evidence.manifest is None:
         return trials["simulated"].any()

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from skilltax.core.wording import count
-from skilltax.study.manifest import Asked, Manifest
+from skilltax.study.manifest import ComparisonEntry, Manifest
 from skilltax.study.schema import SWEEP
 
 
-def narrowed(manifest: Manifest, chosen: Iterable[Asked], stored: pl.DataFrame) -> Iterator[str]:
+def narrowed(
+    manifest: Manifest, chosen: Iterable[ComparisonEntry], stored: pl.DataFrame
+) -> Iterator[str]:
     """`stored` is every row of the study's trials. A control alone may be a builder's baseline."""
     treated: dict[str, list[pl.Expr]] = {}
     for asked in chosen:

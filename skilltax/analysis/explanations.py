@@ -1,10 +1,10 @@
 """What `explain` found, in the report's terms."""
 
 from skilltax.analysis.model import Comparison, Explained
-from skilltax.analysis.report_input import Evidence
+from skilltax.analysis.report_input import ReportInput
 
 
-def explained(c: Comparison, evidence: Evidence) -> list[Explained] | None:
+def explained(c: Comparison, evidence: ReportInput) -> list[Explained] | None:
     """For the tasks that still regress: more seeds may have run since `explain` did."""
     regressed = {task.task for task in c.regressed}
     raw = set(c.raw.vanished_regressions if c.raw else ())

@@ -48,7 +48,7 @@ class GateRules:
 
 
 @dataclass(frozen=True)
-class Check:
+class GateCheck:
     stack: str
     benchmark: str
     control: str
@@ -61,7 +61,7 @@ class Check:
     simulated: bool = False
 
 
-def checks_of(report: Report, questions: Sequence[Question], rules: GateRules) -> list[Check]:
+def checks_of(report: Report, questions: Sequence[Question], rules: GateRules) -> list[GateCheck]:
     compared = {c.names: c for c in report.comparisons}
     checks = []
     for q in _gated(questions, rules):
@@ -70,15 +70,17 @@ def checks_of(report: Report, questions: Sequence[Question], rules: GateRules) -
             found = _findings(compared[names], rules, report)
             seen = None if compared[names].identical else compared[names].seen
             simulated = compared[names].simulated
-            checks += [Check(*names, rule, *finding, seen, simulated) for rule, finding in found]
+            checks += [
+                GateCheck(*names, rule, *finding, seen, simulated) for rule, finding in found
+            ]
         else:
             checks.append(
-                Check(*names, "coverage", "insufficient", "An arm has no current trials.")
+                GateCheck(*names, "coverage", "insufficient", "An arm has no current trials.")
             )
     return checks
 
 
-def result_of(checks: Sequence[Check]) -> Result:
+def result_of(checks: Sequence[GateCheck]) -> Result:
     results = {check.result for check in checks}
     return "fail" if "fail" in results else "pass" if results == {"pass"} else "insufficient"
 
@@ -242,7 +244,7 @@ def _ratio(c: Comparison, cost: str, most: float, coverage: float) -> Finding:
     return "pass" if high <= most else "fail" if low > most else "insufficient", detail
 
 
-def headline(checks: Sequence[Check], simulated: bool) -> str:
+def headline(checks: Sequence[GateCheck], simulated: bool) -> str:
     lead = {
         "pass": "Gate passed.",
         "fail": "Gate failed.",

@@ -343,7 +343,7 @@ class PassRate:
 
 
 @dataclass(frozen=True)
-class Step:
+class ArmContrast:
     name: str
     change: float | None
     ci_low: float | None
@@ -359,7 +359,7 @@ class Steps:
     library: str
     tasks: int
     unit: Literal["points", "score"]
-    steps: list[Step]
+    steps: list[ArmContrast]
     seen: int | None = None
     """How many of the benchmark's tasks the builder saw. None when it was not built."""
 

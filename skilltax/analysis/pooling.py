@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from skilltax.analysis.model import Comparison, Pooled, Step, Steps
+from skilltax.analysis.model import ArmContrast, Comparison, Pooled, Steps
 from skilltax.analysis.settings import ReportSettings
 from skilltax.stats.contrasts import contrast, estimate, shared_means
 from skilltax.stats.means import Means, paired_means
@@ -79,7 +79,7 @@ def _steps(
     steps = []
     for name, weight in weights.items():
         found = contrast(means, weight, alpha, passes=passes)
-        steps.append(Step(name, found.change, found.ci_low, found.ci_high))
+        steps.append(ArmContrast(name, found.change, found.ci_low, found.ci_high))
     tasks = len(means[arms[0]])
     return Steps(
         c.stack, c.benchmark, library, tasks, "points" if passes else "score", steps, c.seen

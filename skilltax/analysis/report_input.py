@@ -17,7 +17,7 @@ from skilltax.study.attempts import SPENDING, paid_attempts
 from skilltax.study.current import GRADE, NEEDED, current_trials
 from skilltax.study.explanations import Explanation, read_explanations
 from skilltax.study.findings import Finding, read_findings
-from skilltax.study.manifest import MANIFEST, Asked, Manifest
+from skilltax.study.manifest import MANIFEST, ComparisonEntry, Manifest
 from skilltax.study.store import Study, find_study, is_study
 
 
@@ -34,7 +34,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ReportInput:
     source: str
     trials: pl.DataFrame
     questions: list[Question]
@@ -47,7 +47,7 @@ class Evidence:
     """A table says so itself. A study's stacks do."""
     spent: Spent | None = None
 
-    def renamed(self, source: str) -> "Evidence":
+    def renamed(self, source: str) -> "ReportInput":
         warnings = [warning.replace(self.source, source) for warning in self.warnings]
         return replace(self, source=source, warnings=warnings)
 
@@ -57,7 +57,7 @@ def open_evidence(
     control: str | None,
     columns: Mapping[str, str],
     arms: Mapping[str, str] | None = None,
-) -> Evidence:
+) -> ReportInput:
     """`source` is a study's name or folder, or a results table."""
     path = expanded(source)
     if path.name in (MANIFEST, "trials.parquet") and is_study(path.parent):
@@ -71,8 +71,8 @@ def open_evidence(
 
 
 def study_evidence(
-    study: Study, *, only: Sequence[Asked] | None = None, control: str | None = None
-) -> Evidence:
+    study: Study, *, only: Sequence[ComparisonEntry] | None = None, control: str | None = None
+) -> ReportInput:
     """The study's comparisons, or those of them named in `only`, or all against `control`."""
     stored = {asked.names: asked for asked in study.manifest.comparisons}
     chosen = stored.values() if only is None else [stored[asked.names] for asked in only]
@@ -84,7 +84,7 @@ def study_evidence(
     warnings += [warning for asked in chosen for warning in asked.warnings]
     findings = read_findings(study.folder, study.manifest)
     explanations = read_explanations(study.folder, study.manifest)
-    return Evidence(
+    return ReportInput(
         str(study.folder),
         trials,
         questions,
@@ -96,7 +96,7 @@ def study_evidence(
     )
 
 
-def _read(study: Study, chosen: Iterable[Asked]) -> tuple[pl.DataFrame, Spent, list[str]]:
+def _read(study: Study, chosen: Iterable[ComparisonEntry]) -> tuple[pl.DataFrame, Spent, list[str]]:
     """The current trials, what all have spent, and which are left out, from one reading."""
     grades, stored = study.grades.read(GRADE), study.trials.read([*NEEDED, *SPENDING])
     attempts = paid_attempts(study, stored)
@@ -113,7 +113,7 @@ def table_evidence(
     control: str | None,
     columns: Mapping[str, str],
     names: Mapping[str, str] | None = None,
-) -> Evidence:
+) -> ReportInput:
     from skilltax.importers.table import read_results
 
     results = read_results(path, columns)
@@ -126,7 +126,7 @@ def table_evidence(
     warnings = list(results.warnings)
     if results.named_tasks:
         warnings += dict.fromkeys(_doubts(results.trials, questions))
-    return Evidence(
+    return ReportInput(
         str(path),
         results.trials,
         questions,

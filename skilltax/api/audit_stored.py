@@ -12,7 +12,7 @@ from skilltax.experiments.audit import Audit
 from skilltax.experiments.audit_trials import Roster, audit_of, roster_of, stored_rosters
 from skilltax.skills.library import library_folder, read_library
 from skilltax.study.artifacts import arm_path, load_skills
-from skilltax.study.manifest import Asked
+from skilltax.study.manifest import ComparisonEntry
 from skilltax.study.store import Study
 
 _NARROWING = ("stack", "benchmark", "control")
@@ -87,7 +87,7 @@ def _arm_of(
     )
 
 
-def _comparison(study: Study, arm: str, given: dict[str, str]) -> Asked:
+def _comparison(study: Study, arm: str, given: dict[str, str]) -> ComparisonEntry:
     asked = [c for c in study.manifest.comparisons if c.treatment == arm]
     for key in _NARROWING:
         names = {getattr(c, key) for c in asked}

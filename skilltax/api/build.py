@@ -11,7 +11,7 @@ from skilltax.analysis.model import Report
 from skilltax.analysis.verdict_wording import summary
 from skilltax.api.result import PathLike, StudyResult, report_progress
 from skilltax.api.sweep import run_sweep
-from skilltax.builder.orders import Maker, Order
+from skilltax.builder.orders import BuildSpec, Maker
 from skilltax.config.compose import PRIMARY, Composer
 from skilltax.config.sweep import sweep_of
 from skilltax.core.events import Listener
@@ -77,7 +77,7 @@ def build(
     return result
 
 
-def _made(order: Order, maker: Maker) -> BuiltLibrary:
+def _made(order: BuildSpec, maker: Maker) -> BuiltLibrary:
     provenance, skills = order.stored(maker), order.library(maker).skills
     assert provenance
     return BuiltLibrary(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skilltax.analysis.compare import sources
-from skilltax.analysis.compare.model import Changes
+from skilltax.analysis.compare.model import LiftChanges
 from skilltax.api.result import PathLike, Result
 from skilltax.views import compare as views
 from skilltax.views.blocks import Block
@@ -14,7 +14,7 @@ from skilltax.views.blocks import Block
 
 @dataclass(frozen=True, repr=False)
 class CompareResult(Result):
-    changes: Changes
+    changes: LiftChanges
 
     def _document(self) -> dict[str, Any]:
         return views.document(self.changes)

@@ -13,14 +13,14 @@ from skilltax.study.current import PENDING
 from skilltax.study.pairs import pair_of
 from skilltax.study.store import Study
 from skilltax.views.blocks import Block
-from skilltax.views.side_by_side import Comparison
+from skilltax.views.side_by_side import SideBySide
 
 _NAMES = ("stack", "benchmark", "control", "arm")
 
 
 @dataclass(frozen=True, repr=False)
 class DiffResult(Result):
-    comparison: Comparison
+    comparison: SideBySide
     full: bool
 
     def _document(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def diff(
             f"{task} has no trial with seed {seed} in both {control} and {treatment}. "
             "Give another --seed, or leave it out."
         )
-    return DiffResult(Comparison(stack, benchmark, task, control, treatment, pair), full)
+    return DiffResult(SideBySide(stack, benchmark, task, control, treatment, pair), full)
 
 
 def _chosen(study: Study, task: str, wanted: dict[str, str | None]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from skilltax.analysis.model import Comparison, Explained, Report, Retested
 from skilltax.analysis.verdict_wording import cause_of
-from skilltax.api.investigate import chosen
+from skilltax.api.investigate import choose_comparisons
 from skilltax.api.report import save_report
 from skilltax.api.result import PathLike, StudyResult
 from skilltax.behaviour.mechanisms.labels import STAGE_ADVICE, Quote
@@ -22,7 +22,7 @@ from skilltax.core.wording import NAMES_SHOWN, count, place, some
 from skilltax.experiments.explain import Reader, Residual
 from skilltax.formats.text import decode
 from skilltax.study.explanations import Explanation, read_explanations, write_explanations
-from skilltax.study.store import Study, writing
+from skilltax.study.store import Study, open_for_writing
 from skilltax.views import mechanisms
 from skilltax.views.blocks import Block, Bullets, Heading, Paragraph
 
@@ -76,8 +76,8 @@ def explain(source: PathLike, *overrides: str, arms: Sequence[str] = ()) -> Expl
     Raises:
         InputError: The study has no such comparison.
     """
-    with writing(named_study(source).absolute()) as study:
-        asked = chosen(study, arms)
+    with open_for_writing(named_study(source).absolute()) as study:
+        asked = choose_comparisons(study, arms)
         tasks = _Tasks(study, overrides)
         reader = Reader(study, tasks.text)
         found = [explanation for c in asked for explanation in reader.regressions(c)]

@@ -12,7 +12,7 @@ from skilltax.core import InputError, suggest
 from skilltax.core.places import expanded
 from skilltax.core.wording import count
 from skilltax.importers import exports
-from skilltax.study.manifest import MANIFEST, Asked
+from skilltax.study.manifest import MANIFEST, ComparisonEntry
 from skilltax.study.store import Study
 from skilltax.views.blocks import Block, Lines
 
@@ -88,7 +88,7 @@ def export(
     return ExportResult(out, kind, written)
 
 
-def _chosen(study: Study, only: dict[str, str | None]) -> list[Asked]:
+def _chosen(study: Study, only: dict[str, str | None]) -> list[ComparisonEntry]:
     chosen = study.manifest.comparisons
     for part, name in only.items():
         names = {getattr(asked, part) for asked in chosen} - {None}
@@ -98,7 +98,7 @@ def _chosen(study: Study, only: dict[str, str | None]) -> list[Asked]:
     return chosen
 
 
-def _single(chosen: list[Asked]) -> Asked:
+def _single(chosen: list[ComparisonEntry]) -> ComparisonEntry:
     paired = [asked for asked in chosen if asked.treatment]
     if not paired:
         raise InputError("benchmark.json needs a control and a treatment. Export a table instead.")

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from skilltax.analysis.build import build_report
-from skilltax.analysis.gate import Check, GateRules, checks_of, headline, result_of
+from skilltax.analysis.gate import GateCheck, GateRules, checks_of, headline, result_of
 from skilltax.analysis.model import Report
 from skilltax.analysis.report_input import open_evidence
 from skilltax.api.report import stored_settings
 from skilltax.api.result import PathLike, Result
 from skilltax.config.compose import Composer
-from skilltax.config.validate import validated
+from skilltax.config.validate import validate
 from skilltax.core import InputError
 from skilltax.views.blocks import Block
 from skilltax.views.gate import junit, outline
@@ -21,7 +21,7 @@ from skilltax.views.gate import junit, outline
 
 @dataclass(frozen=True, repr=False)
 class GateResult(Result):
-    checks: list[Check]
+    checks: list[GateCheck]
     rules: GateRules
     report: Report
 
@@ -69,7 +69,7 @@ def gate(
     """
     evidence = open_evidence(os.fspath(source), control, columns or {})
     stored = evidence.manifest.gate if evidence.manifest else {}
-    rules = validated(GateRules, _rules(stored, overrides), "gate.")
+    rules = validate(GateRules, _rules(stored, overrides), "gate.")
     report = build_report(evidence, stored_settings(evidence, {}))
     return GateResult(checks_of(report, evidence.questions, rules), rules, report)
 

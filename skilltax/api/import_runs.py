@@ -17,7 +17,7 @@ from skilltax.core.wording import count
 from skilltax.importers.batches import Wanted
 from skilltax.importers.grades import Grades
 from skilltax.importers.studies import import_into
-from skilltax.study.store import is_study, study_path, writing
+from skilltax.study.store import is_study, open_for_writing, study_path
 from skilltax.views.saving import save
 
 
@@ -58,7 +58,7 @@ def import_runs(
     wanted = [Wanted(*_labelled(os.fspath(text), folder), stack, benchmark) for text in paths]
     label = wanted[0].arm if len({path.arm for path in wanted}) == 1 else None
     results = Grades(Path(grades), columns, label) if grades else None
-    with report_progress(on_event), writing(folder) as writer:
+    with report_progress(on_event), open_for_writing(folder) as writer:
         imported = import_into(writer, wanted, control=control, columns=columns, grades=results)
         for one in imported:
             say(f"{one.path} ({one.format}): {count(one.trials, 'trial')}, {one.added:,} new.")

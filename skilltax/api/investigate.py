@@ -9,16 +9,16 @@ from skilltax.analysis.model import Comparison, Report
 from skilltax.api.report import save_report
 from skilltax.api.result import PathLike, Result, StudyResult, report_progress
 from skilltax.config.changeable_keys import RUNNING_KEYS
-from skilltax.config.restoring import cases_of, reopened
+from skilltax.config.restoring import cases_of, restore_benchmark
 from skilltax.config.studies import named_study
 from skilltax.config.sweep import rules_of
 from skilltax.core import InputError, Stopped, suggest
 from skilltax.core.events import Listener, say
 from skilltax.core.wording import count
 from skilltax.engine.session import RunnableComparison, RunTotals, Session, open_session
-from skilltax.experiments.investigation import Inquiry
+from skilltax.experiments.investigation import Investigation
 from skilltax.study.findings import Direction, Finding
-from skilltax.study.manifest import Asked
+from skilltax.study.manifest import ComparisonEntry
 from skilltax.study.store import StudyWriter
 from skilltax.views import retests
 from skilltax.views.blocks import Block, Lines
@@ -98,11 +98,11 @@ def confirm(
     """
     findings = []
     with report_progress(on_event), open_session(named_study(source).absolute()) as session:
-        asked = chosen(session.study, arms)
+        asked = choose_comparisons(session.study, arms)
         if dry_run:
             return estimate_cost(session, asked, overrides, "confirm", gains=gains)
         for cases in each_benchmark(session, asked, overrides):
-            findings += Inquiry(session, cases).confirm(_directions(gains))
+            findings += Investigation(session, cases).confirm(_directions(gains))
         return _finish(session, findings, session.totals.trials["confirm"])
 
 
@@ -119,7 +119,7 @@ def blame(
     It takes the arguments of `confirm`, and raises as that does.
     """
     with report_progress(on_event), open_session(named_study(source).absolute()) as session:
-        asked = chosen(session.study, arms)
+        asked = choose_comparisons(session.study, arms)
         if dry_run:
             return estimate_cost(session, asked, overrides, "blame", gains=gains)
         findings = investigate(session, asked, overrides, gains=gains)
@@ -129,7 +129,7 @@ def blame(
 
 def estimate_cost(
     session: Session,
-    asked: Sequence[Asked],
+    asked: Sequence[ComparisonEntry],
     overrides: Sequence[str],
     verb: Literal["confirm", "blame", "prune"],
     *,
@@ -138,7 +138,7 @@ def estimate_cost(
     """State what each step of a verb would cost, and run nothing."""
     totals = Counter[str]()
     for cases in each_benchmark(session, asked, overrides):
-        inquiry = Inquiry(session, cases)
+        inquiry = Investigation(session, cases)
         suspects, least, most = inquiry.estimate(_directions(gains))
         totals.update(suspects=len(suspects), fewest_trials=least, most_trials=most)
         for way in _directions(gains) if verb != "confirm" else ():
@@ -152,7 +152,7 @@ def estimate_cost(
 
 def investigate(
     session: Session,
-    asked: Sequence[Asked],
+    asked: Sequence[ComparisonEntry],
     overrides: Sequence[str],
     *,
     gains: bool = False,
@@ -160,16 +160,16 @@ def investigate(
     """Confirm, and then blame. Gives the confirmed findings."""
     findings = []
     for cases in each_benchmark(session, asked, overrides):
-        inquiry = Inquiry(session, cases)
+        inquiry = Investigation(session, cases)
         findings += inquiry.blame(inquiry.confirm(_directions(gains)))
     return findings
 
 
-def chosen(study: StudyWriter, arms: Collection[str]) -> list[Asked]:
+def choose_comparisons(study: StudyWriter, arms: Collection[str]) -> list[ComparisonEntry]:
     """`arms` names treatments, each on every stack or, as `STACK:ARM`, on one."""
     asked = study.manifest.current_comparisons()
 
-    def names_of(c: Asked) -> set[str]:
+    def names_of(c: ComparisonEntry) -> set[str]:
         return {str(c.treatment), f"{c.stack}:{c.treatment}"}
 
     names = {str(c.treatment) for c in asked}
@@ -182,12 +182,12 @@ def chosen(study: StudyWriter, arms: Collection[str]) -> list[Asked]:
 
 
 def each_benchmark(
-    session: Session, asked: Sequence[Asked], overrides: Sequence[str]
+    session: Session, asked: Sequence[ComparisonEntry], overrides: Sequence[str]
 ) -> Iterator[list[RunnableComparison]]:
     """Yield each benchmark's comparisons, with the session set to run them."""
     study = session.study
     for name in dict.fromkeys(c.benchmark for c in asked):
-        with reopened(study, name, overrides, RUNNING_KEYS) as (values, tasks):
+        with restore_benchmark(study, name, overrides, RUNNING_KEYS) as (values, tasks):
             rules, own = (
                 rules_of(values, [tasks], study.folder),
                 [c for c in asked if c.benchmark == name],

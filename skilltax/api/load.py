@@ -13,7 +13,7 @@ import polars as pl
 from skilltax.analysis.build import build_report, trials_of
 from skilltax.analysis.comparison import is_simulated
 from skilltax.analysis.model import Report
-from skilltax.analysis.report_input import Evidence, open_evidence
+from skilltax.analysis.report_input import ReportInput, open_evidence
 from skilltax.api.report import stored_settings
 from skilltax.core import InputError
 from skilltax.core.results import RESULT_SCHEMA
@@ -51,7 +51,7 @@ def load(
     return Analysis(evidence, build_report(evidence, stored_settings(evidence, given)))
 
 
-def _open(source: object, control: str | None, columns: Mapping[str, str]) -> Evidence:
+def _open(source: object, control: str | None, columns: Mapping[str, str]) -> ReportInput:
     if isinstance(source, str | os.PathLike):
         return open_evidence(os.fspath(source), control, columns)
     if not isinstance(source, pl.DataFrame | pl.LazyFrame):
@@ -78,7 +78,7 @@ def _kind(value: object) -> str:
 class Analysis:
     """Made by `load`."""
 
-    def __init__(self, evidence: Evidence, report: Report) -> None:
+    def __init__(self, evidence: ReportInput, report: Report) -> None:
         self._evidence, self._report = evidence, report
 
     @cached_property

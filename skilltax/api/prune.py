@@ -8,7 +8,7 @@ from typing import Any
 
 from skilltax.api.investigate import (
     DryRunResult,
-    chosen,
+    choose_comparisons,
     each_benchmark,
     estimate_cost,
     investigate,
@@ -26,13 +26,13 @@ from skilltax.core.wording import count, number, place, points
 from skilltax.engine.session import open_session
 from skilltax.engine.trials import Stack
 from skilltax.experiments.changes import Changes
-from skilltax.experiments.investigation import Inquiry
-from skilltax.experiments.prune import Measured, Pooled, measured, to_remove
+from skilltax.experiments.investigation import Investigation
+from skilltax.experiments.prune import PooledRates, PrunedComparison, measured, to_remove
 from skilltax.skills.layout import as_library
 from skilltax.skills.provenance import PROVENANCE, Agent, Provenance, read_provenance
 from skilltax.stats.lift import Lift
 from skilltax.study.findings import Finding
-from skilltax.study.manifest import Asked
+from skilltax.study.manifest import ComparisonEntry
 from skilltax.study.store import StudyWriter
 from skilltax.views import blocks
 from skilltax.views.blocks import Block
@@ -70,7 +70,7 @@ class PruneResult(StudyResult):
     path: Path
     removed: list[str]
     skills: list[SkillBalance]
-    comparisons: list[Measured]
+    comparisons: list[PrunedComparison]
     trials: int
     ran: int
 
@@ -104,13 +104,13 @@ def prune(
             return estimate_cost(session, asked, overrides, "prune", gains=True)
         fitted: list[Task] = []
         for cases in each_benchmark(session, asked, overrides):
-            Inquiry(session, cases).estimate_measuring()
+            Investigation(session, cases).estimate_measuring()
             fitted += cases[0].tasks.values()
             provenance = _provenance(cases[0].treatment, cases[0].stack, fitted)
         findings = investigate(session, asked, overrides)
         culprits = {name for f in findings if f.cause for name in f.cause.culprits}
         for cases in each_benchmark(session, asked if culprits else (), overrides):
-            inquiry = Inquiry(session, cases)
+            inquiry = Investigation(session, cases)
             findings += inquiry.blame(inquiry.confirm(["gain"]), among=culprits)
         raise_if_stopped(account)  # a library pruned on half the evidence is not worth writing
 
@@ -133,11 +133,11 @@ def prune(
     return result
 
 
-def _one_library(study: StudyWriter, arms: Sequence[str]) -> list[Asked]:
+def _one_library(study: StudyWriter, arms: Sequence[str]) -> list[ComparisonEntry]:
     entry = study.manifest.arm
     asked = [
         c
-        for c in chosen(study, arms)
+        for c in choose_comparisons(study, arms)
         if entry(c.stack, c.arms[-1]).exposure in ("full", None)
         and entry(c.stack, c.arms[-1]).digest != entry(c.stack, c.control).digest
         and entry(c.stack, c.arms[-1]).skills
@@ -155,7 +155,7 @@ def _one_library(study: StudyWriter, arms: Sequence[str]) -> list[Asked]:
     return asked
 
 
-def _check_place(study: StudyWriter, asked: Asked, out: Path) -> None:
+def _check_place(study: StudyWriter, asked: ComparisonEntry, out: Path) -> None:
     home = study.folder / study.manifest.benchmarks[asked.benchmark].workdir
     for arm in asked.arms:
         library = study.manifest.arm(asked.stack, arm).library
@@ -238,7 +238,7 @@ def _summary(skills: Sequence[SkillBalance], findings: Sequence[Finding], out: P
 
 
 def _outline(
-    summary: str, skills: Sequence[SkillBalance], results: Sequence[Measured]
+    summary: str, skills: Sequence[SkillBalance], results: Sequence[PrunedComparison]
 ) -> Iterator[blocks.Block]:
     yield blocks.Paragraph(summary, lead=True)
     if skills:
@@ -257,7 +257,7 @@ def _outline(
         yield blocks.Paragraph(_FITTED)
 
 
-def _share(m: Measured, confirmed: int, pooled: Pooled) -> str:
+def _share(m: PrunedComparison, confirmed: int, pooled: PooledRates) -> str:
     if not confirmed:
         return "none were confirmed"
     if not pooled.tasks:

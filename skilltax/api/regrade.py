@@ -6,7 +6,7 @@ from skilltax.api.report import ReportResult, save_report
 from skilltax.api.result import PathLike, report_progress
 from skilltax.api.sweep import raise_if_unfinished
 from skilltax.config.changeable_keys import GRADING_KEYS
-from skilltax.config.restoring import reopened
+from skilltax.config.restoring import restore_benchmark
 from skilltax.config.studies import named_study
 from skilltax.config.sweep import rules_of
 from skilltax.core.events import Listener, say
@@ -43,7 +43,7 @@ def regrade(source: PathLike, *overrides: str, on_event: Listener | None = None)
 
 def _regrade(session: Session, name: str, overrides: Sequence[str]) -> runner.Summary:
     study = session.study
-    with reopened(study, name, overrides, GRADING_KEYS) as (values, tasks):
+    with restore_benchmark(study, name, overrides, GRADING_KEYS) as (values, tasks):
         rules = rules_of(values, [tasks], study.folder)
         preflight.prepare([], tasks.tasks, rules)
         latest = benchmark_entry(tasks, rules.grading, values, study.folder)

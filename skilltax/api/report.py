@@ -10,10 +10,10 @@ from typing import Any
 
 from skilltax.analysis.build import build_report
 from skilltax.analysis.model import Report
-from skilltax.analysis.report_input import Evidence, open_evidence, study_evidence
+from skilltax.analysis.report_input import ReportInput, open_evidence, study_evidence
 from skilltax.analysis.settings import ReportSettings
 from skilltax.api.result import PathLike, StudyResult
-from skilltax.config.validate import validated
+from skilltax.config.validate import validate
 from skilltax.core import InputError
 from skilltax.core.places import expanded
 from skilltax.study.store import Study, StudyWriter
@@ -28,7 +28,7 @@ class ReportResult(StudyResult):
     """A report. For a table, `study` is the table's path."""
 
     report: Report
-    evidence: Evidence
+    evidence: ReportInput
 
     def _document(self) -> dict[str, Any]:
         return views.document(self.report)
@@ -87,7 +87,7 @@ def report(
         InputError: The source cannot be read, or a setting is not valid.
     """
     given = {name: value for name, value in settings.items() if value is not None}
-    validated(ReportSettings, given, "--")
+    validate(ReportSettings, given, "--")
     with _no_cycle_search():
         evidence = open_evidence(os.fspath(source), control, columns or {}, arms)
         built = build_report(evidence, stored_settings(evidence, given))
@@ -116,8 +116,8 @@ def _no_cycle_search() -> Iterator[None]:
             gc.enable()
 
 
-def stored_settings(evidence: Evidence, given: Mapping[str, object]) -> ReportSettings:
+def stored_settings(evidence: ReportInput, given: Mapping[str, object]) -> ReportSettings:
     stored = dict(evidence.manifest.report) if evidence.manifest else {}
     if (stored.get("family") or 0) < len(evidence.questions):
         stored["family"] = None  # the study has outgrown it
-    return validated(ReportSettings, {**stored, **given}, "--")
+    return validate(ReportSettings, {**stored, **given}, "--")

@@ -33,7 +33,7 @@ from skilltax.views.saving import PAGE, save
 
 
 @dataclass
-class Swept:
+class SweepOutcome:
     study: Path
     result: ReportResult | None = None
     """None when libraries were only built."""
@@ -73,11 +73,11 @@ def run(
     return swept.result
 
 
-def run_sweep(plan: Sweep, command: Sequence[str]) -> Swept:
+def run_sweep(plan: Sweep, command: Sequence[str]) -> SweepOutcome:
     with open_session(plan.study) as session:
         if any(order.owed for order in plan.orders):
             plan = _built(plan, session, command)
-        return _run(plan, session, command) if plan.evaluate else Swept(plan.study)
+        return _run(plan, session, command) if plan.evaluate else SweepOutcome(plan.study)
 
 
 def _built(plan: Sweep, session: Session, command: Sequence[str]) -> Sweep:
@@ -92,7 +92,7 @@ def _built(plan: Sweep, session: Session, command: Sequence[str]) -> Sweep:
     return replace(plan, cells=with_libraries(plan.cells, plan.orders))
 
 
-def _run(plan: Sweep, session: Session, command: Sequence[str]) -> Swept:
+def _run(plan: Sweep, session: Session, command: Sequence[str]) -> SweepOutcome:
     study = session.study
     asked = manifest_of(plan.cells, plan.rules.grading, plan.study, command)
     trials = list(expand(plan.cells))
@@ -135,7 +135,7 @@ def _run(plan: Sweep, session: Session, command: Sequence[str]) -> Swept:
     report = build_report(evidence, plan.report)
     save(report, evidence, study)
     say(f"The report is also a page: {plan.study / PAGE}")
-    return Swept(
+    return SweepOutcome(
         plan.study, ReportResult(plan.study.absolute(), report, evidence), summary, session.totals
     )
 

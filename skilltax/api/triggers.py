@@ -19,7 +19,7 @@ from skilltax.benchmarks.task_file import TaskFile
 from skilltax.config.compose import Composer
 from skilltax.config.parts import Values, section, stack_of
 from skilltax.config.sweep import Axis, Text, rules_of
-from skilltax.config.validate import instantiate, validated
+from skilltax.config.validate import instantiate, validate
 from skilltax.core import NO_SKILLS, InputError, TaskSet, limits
 from skilltax.core.events import Listener, say
 from skilltax.core.places import expanded
@@ -96,7 +96,7 @@ def triggers(
 
 def _test_triggers(library: str, overrides: Sequence[str], skill: str | None) -> TriggersResult:
     values, keys, name = _configured(library, overrides)
-    settings = validated(ReportSettings, section(values, "report"), "report.")
+    settings = validate(ReportSettings, section(values, "report"), "report.")
     folder, cases = study_path(keys.study or "default"), _cases(library, values, skill)
     if len(cases.tasks) * len(keys.seed) > limits.SWEEP_TRIALS:
         raise InputError(f"That is over {limits.SWEEP_TRIALS:,} trials. Use fewer seeds or cases.")
@@ -147,7 +147,7 @@ def _configured(library: str, overrides: Sequence[str]) -> tuple[Values, _Keys, 
         if config.values.get(key) != plain.values.get(key):
             raise InputError(f"triggers runs the library as it is, with no control. Remove {key}=.")
     known = tuple(plain.values.keys() - _Keys.__dataclass_fields__.keys())
-    keys = validated(_Keys, config.values, "", also=known)
+    keys = validate(_Keys, config.values, "", also=known)
     return config.values, keys, config.choices.get("stack") or "default"
 
 
@@ -157,7 +157,7 @@ def _cases(library: str, values: Values, skill: str | None) -> TaskSet:
     if not isinstance(source, TaskFile):
         raise InputError("That benchmark has no trigger cases. Give benchmark.path=FILE instead.")
     path = expanded(source.path) if source.path else None
-    selection = validated(Selection, {k: node[k] for k in common if k in node}, "benchmark.")
+    selection = validate(Selection, {k: node[k] for k in common if k in node}, "benchmark.")
     return selected(TriggerCases(expanded(library), path, skill), selection, say)
 
 

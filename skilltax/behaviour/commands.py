@@ -7,7 +7,15 @@ from contextlib import suppress
 
 from skilltax.behaviour.code import code_effects
 from skilltax.behaviour.effects import Effects, is_file
-from skilltax.traces.shell import DEEPEST, HEREDOC, PRINTERS, SHELLS, Shell, pipelines, program_of
+from skilltax.traces.shell import (
+    DEEPEST,
+    HEREDOC,
+    PRINTERS,
+    SHELLS,
+    ShellState,
+    pipelines,
+    program_of,
+)
 
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|Rscript|tsx|ts-node", re.IGNORECASE)
 _LAUNCHER = re.compile(
@@ -44,7 +52,7 @@ def patch_effects(patch: str) -> Effects:
     return Effects(writes=paths, changes=True, content="\n".join(added))
 
 
-class Commands(Shell):
+class Commands(ShellState):
     """Follows a run's commands in order."""
 
     def effects(self, script: str, depth: int = 0) -> Effects:

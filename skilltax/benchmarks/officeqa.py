@@ -10,7 +10,7 @@ from skilltax.benchmarks.tolerance import read_tolerance
 from skilltax.core import Folder, InputError, Rubric, Task, TaskSet, digest
 from skilltax.core.limits import TASK_FILE_BYTES
 from skilltax.core.places import expanded
-from skilltax.formats.table import Table, read_table
+from skilltax.formats.table import InputTable, read_table
 
 _REQUIRED = ("uid", "question", "answer")
 _COLUMNS = (*_REQUIRED, "source_docs", "source_files", "difficulty")
@@ -122,7 +122,7 @@ class OfficeQa:
         )
 
 
-def _read(path: Path) -> Table:
+def _read(path: Path) -> InputTable:
     table = read_table(path, _COLUMNS, TASK_FILE_BYTES)
     if absent := [name for name in _REQUIRED if name not in table.columns]:
         raise InputError(

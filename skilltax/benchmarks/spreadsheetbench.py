@@ -8,7 +8,12 @@ from typing import Literal, NamedTuple
 
 from skilltax.benchmarks import archives
 from skilltax.benchmarks.hashes import check_pin, check_spelling, hashes_of, remembered
-from skilltax.benchmarks.spreadsheetbench_files import Dataset, Entry, find_index, read_dataset
+from skilltax.benchmarks.spreadsheetbench_files import (
+    Dataset,
+    DatasetEntry,
+    find_index,
+    read_dataset,
+)
 from skilltax.core import File, InputError, Task, TaskSet, digest
 from skilltax.core.limits import TASK_INPUT_BYTES
 from skilltax.core.places import expanded
@@ -125,14 +130,14 @@ class SpreadsheetBench:
         return archives.download(REPO, REVISION, name, (self.sha256 or sha256).lower())
 
 
-def task_of(entry: Entry) -> Task:
+def task_of(entry: DatasetEntry) -> Task:
     inputs = tuple(File(entry.input_name(case), _read(case.input)) for case in entry.cases)
     goldens = [(entry.output_name(case), _read(case.golden)) for case in entry.cases]
     tags = (entry.kind.split()[0].casefold(),) if entry.kind else ()
     return Task(entry.id, _prompt(entry), workbook_rubric(goldens, entry.position), inputs, tags)
 
 
-def fault_of(entry: Entry, grader: WorkbookGrader) -> str | None:
+def fault_of(entry: DatasetEntry, grader: WorkbookGrader) -> str | None:
     """Why a task cannot tell right work from none, if it cannot."""
     for case in entry.cases:
         if fault := _case_fault(grader, _read(case.input), _read(case.golden), entry.position):
@@ -151,7 +156,7 @@ def _lasting(fault: str | None) -> bool:
     return not fault or not (fault.startswith("Reading the golden") or "no engine" in fault)
 
 
-def _prompt(entry: Entry) -> str:
+def _prompt(entry: DatasetEntry) -> str:
     facts = [f"Kind of request: {entry.kind}"] if entry.kind else []
     facts.append(f"Answer position: {entry.position}")
     facts += [

@@ -23,31 +23,31 @@ _WORKBOOK = re.compile(
 
 
 @dataclass(frozen=True)
-class Case:
+class WorkbookCase:
     number: int
     input: Path
     golden: Path
 
 
 @dataclass(frozen=True)
-class Entry:
+class DatasetEntry:
     id: str
     instruction: str
     kind: str
     position: str
-    cases: tuple[Case, ...]
+    cases: tuple[WorkbookCase, ...]
 
-    def input_name(self, case: Case) -> str:
+    def input_name(self, case: WorkbookCase) -> str:
         return f"{case.number}_{self.id}_input{case.input.suffix.lower()}"
 
-    def output_name(self, case: Case) -> str:
+    def output_name(self, case: WorkbookCase) -> str:
         return f"{case.number}_{self.id}_output.xlsx"
 
 
 @dataclass(frozen=True)
 class Dataset:
     index: Path
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, DatasetEntry]
     left_out: Mapping[str, str]
 
     @property
@@ -70,7 +70,7 @@ def find_index(folder: Path, source: Path) -> Path:
 
 def read_dataset(index: Path) -> Dataset:
     records, unit = json_records(read_text(index, TASK_FILE_BYTES), str(index))
-    entries: dict[str, Entry] = {}
+    entries: dict[str, DatasetEntry] = {}
     left_out: dict[str, str] = {}
     for number, record in records:
         try:
@@ -79,7 +79,7 @@ def read_dataset(index: Path) -> Dataset:
                 raise InputError(f"the id {quoted(name)} is taken. Give another.")
         except InputError as error:
             raise InputError(f"{index}, {unit} {number}: {error}") from None
-        if isinstance(entry, Entry):
+        if isinstance(entry, DatasetEntry):
             entries[name] = entry
         else:
             left_out[name] = entry
@@ -92,7 +92,7 @@ def read_dataset(index: Path) -> Dataset:
     return Dataset(index, entries, left_out)
 
 
-def _entry(record: Any, root: Path) -> tuple[str, Entry | str]:
+def _entry(record: Any, root: Path) -> tuple[str, DatasetEntry | str]:
     """A task's id, and the task or the reason to leave it out."""
     if not isinstance(record, dict):
         raise InputError("not an object. Write each task as {...}.")
@@ -123,10 +123,10 @@ def _entry(record: Any, root: Path) -> tuple[str, Entry | str]:
         return name, f"{relative} cannot be read ({error.strerror})"
     if isinstance(cases, str):
         return name, f"{relative} {cases}"
-    return name, Entry(name, instruction, text("instruction_type", ""), position, cases)
+    return name, DatasetEntry(name, instruction, text("instruction_type", ""), position, cases)
 
 
-def _cases(folder: Path) -> tuple[Case, ...] | str:
+def _cases(folder: Path) -> tuple[WorkbookCase, ...] | str:
     """Each input with its golden, or what is wrong with the folder."""
     inputs: dict[int, Path] = {}
     goldens: dict[int, Path] = {}
@@ -138,4 +138,6 @@ def _cases(folder: Path) -> tuple[Case, ...] | str:
                 return f"has both {side[number].name} and {path.name}"
     if lone := sorted(inputs.keys() ^ goldens.keys()):
         return f"has no {'golden' if lone[0] in inputs else 'input'} workbook for case {lone[0]}"
-    return tuple(Case(n, inputs[n], goldens[n]) for n in sorted(inputs)) or "has no workbooks"
+    return (
+        tuple(WorkbookCase(n, inputs[n], goldens[n]) for n in sorted(inputs)) or "has no workbooks"
+    )

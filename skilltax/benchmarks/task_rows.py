@@ -9,13 +9,13 @@ import polars as pl
 from skilltax.benchmarks.task_entries import Placed
 from skilltax.core.limits import TASK_FILE_BYTES
 from skilltax.formats.grids import LINE, normalise
-from skilltax.formats.table import Table, json_records
+from skilltax.formats.table import InputTable, json_records
 from skilltax.formats.text import read_text
 
 JSON_LINES = (".jsonl", ".ndjson")
 
 
-def entries_of(table: Table, path: Path, columns: Sequence[str]) -> Sequence[Placed]:
+def entries_of(table: InputTable, path: Path, columns: Sequence[str]) -> Sequence[Placed]:
     """A list or a mapping in JSON Lines stays one, as in YAML, though a table holds only text."""
     rows = {row.pop(LINE): row for row in table.frame.select(LINE, *columns).iter_rows(named=True)}
     if path.suffix.lower() in JSON_LINES and _may_nest(table.frame, columns):

@@ -10,22 +10,22 @@ from pathlib import PurePosixPath
 from skilltax.benchmarks.task_inputs import Inputs
 from skilltax.core import File, InputError
 from skilltax.formats.text import quoted
-from skilltax.graders.check import Check
+from skilltax.graders.check import CheckCommand
 
 _RUNNERS = {".py": "python", ".js": "node", ".mjs": "node", ".rb": "ruby", ".pl": "perl"}
 _FIRST_WORD = re.compile(r"""("[^"]+"|'[^']+'|\S+)(.*)""", re.DOTALL)
 _SCRIPT_RUN = re.compile(r"(?:(?:python3?|pytest|bash|sh) +)?([\w./-]+\.(?:py|sh))(?!\S)")
 
 
-def read_check(written: str, inputs: Inputs) -> tuple[Check, tuple[File, ...]]:
+def read_check(written: str, inputs: Inputs) -> tuple[CheckCommand, tuple[File, ...]]:
     """The check, and its script if it has one. Arguments may follow a script's name."""
     name, arguments = written, ""
     if not inputs.is_file(name) and (found := _FIRST_WORD.match(written)):
         name, arguments = found[1].strip("\"'"), found[2]
         if name.startswith("/") and not PurePosixPath(name).suffix:  # a program, like /bin/sh
-            return Check(written), ()
+            return CheckCommand(written), ()
     if not inputs.is_file(name):
-        return Check(written), ()
+        return CheckCommand(written), ()
     script = _cleaned(inputs.answer(name))
     command = shlex.quote(f"./{script.path}") + arguments
     suffix = PurePosixPath(script.path).suffix.lower()
@@ -33,7 +33,7 @@ def read_check(written: str, inputs: Inputs) -> tuple[Check, tuple[File, ...]]:
         _check_syntax(script)
     if suffix in _RUNNERS and not script.data.startswith(b"#!"):
         command = f"{_RUNNERS[suffix]} {command}"
-    return Check(command, label=written), (script,)
+    return CheckCommand(command, label=written), (script,)
 
 
 def script_named(written: str) -> str | None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from skilltax.builder.analyst import analyse
 from skilltax.builder.leaks import Leaks
-from skilltax.builder.missing import Missing
-from skilltax.builder.orders import Maker, Order
+from skilltax.builder.missing import MissingTrials
+from skilltax.builder.orders import BuildSpec, Maker
 from skilltax.builder.records import Draft, Signal
 from skilltax.builder.workshop import BUILDER, Workshop
 from skilltax.core import NO_SKILLS, Arm, File, Stopped, Task
@@ -19,21 +19,21 @@ from skilltax.core.content import write_files
 from skilltax.core.events import say
 from skilltax.core.wording import count as counted
 from skilltax.engine.procedures import Procedure, together
-from skilltax.engine.runner import Rules
+from skilltax.engine.runner import RunSettings
 from skilltax.engine.session import RunnableComparison, RunTotals, Session
 from skilltax.engine.trials import Stack, Trial
 from skilltax.experiments.ungraded import UNGRADED, also_ungraded
 from skilltax.skills import provenance as kept
 
 
-def build(session: Session, rules: Rules, orders: Sequence[Order]) -> None:
+def build(session: Session, rules: RunSettings, orders: Sequence[BuildSpec]) -> None:
     """Make the libraries that are owed. All stacks and creators advance side by side."""
     owed = [order for order in orders if order.owed]
     if not owed:
         return
     session.use(also_ungraded(rules), list(_cases(owed)))
     session.check()
-    missing = Missing(session)
+    missing = MissingTrials(session)
     session.drive([_fill(session, order, missing) for order in owed])
     account, session.totals = session.totals, RunTotals()  # errors that it went on without are past
     if account.stopped:
@@ -43,7 +43,7 @@ def build(session: Session, rules: Rules, orders: Sequence[Order]) -> None:
         )
 
 
-def samples(orders: Iterable[Order]) -> list[Trial]:
+def samples(orders: Iterable[BuildSpec]) -> list[Trial]:
     """A trial of each kind that building runs, for the checks of a plan."""
     return [
         trial
@@ -52,7 +52,7 @@ def samples(orders: Iterable[Order]) -> list[Trial]:
     ]
 
 
-def _cases(orders: Iterable[Order]) -> Iterable[RunnableComparison]:
+def _cases(orders: Iterable[BuildSpec]) -> Iterable[RunnableComparison]:
     """For the checks that come before the first trial."""
     call = {BUILDER: Task(BUILDER, "", UNGRADED)}
     for order in orders:
@@ -67,7 +67,7 @@ def _cases(orders: Iterable[Order]) -> Iterable[RunnableComparison]:
             )
 
 
-def _fill(session: Session, order: Order, missing: Missing) -> Procedure[None]:
+def _fill(session: Session, order: BuildSpec, missing: MissingTrials) -> Procedure[None]:
     leaks = Leaks(task for benchmark in order.benchmarks for task in benchmark.tasks)
     leaks.found("")  # reads every answer now, so that a bad one stops the build unpaid
     shop, name, makers = Workshop(session, order, leaks, missing), order.stack.name, order.owed
@@ -82,7 +82,7 @@ def _fill(session: Session, order: Order, missing: Missing) -> Procedure[None]:
 
 
 def _create(
-    analysis: Workshop, order: Order, maker: Maker, signals: Sequence[Signal]
+    analysis: Workshop, order: BuildSpec, maker: Maker, signals: Sequence[Signal]
 ) -> Procedure[None]:
     shop = replace(analysis, _helper=maker.helper, used={})
     drafts = (yield from maker.creator.create(shop, signals)) if signals else []
@@ -101,7 +101,7 @@ def _vetted(shop: Workshop, draft: Draft) -> Draft:
 
 
 def _provenance(
-    order: Order,
+    order: BuildSpec,
     maker: Maker,
     signals: Iterable[Signal],
     drafts: Iterable[Draft],

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from skilltax.builder.orders import Order
+from skilltax.builder.orders import BuildSpec
 from skilltax.builder.records import Effort
 from skilltax.engine.backlog import backlog_of
 from skilltax.engine.estimates import History
@@ -39,7 +39,7 @@ class BuildCost:
         return self.baseline_trials + (self.builder_calls or 0) + (self.measuring_trials or 0)
 
 
-def cost_of(order: Order, study: Study, history: History, swept: Collection[str]) -> BuildCost:
+def cost_of(order: BuildSpec, study: Study, history: History, swept: Collection[str]) -> BuildCost:
     """`swept` holds the keys of the sweep's trials."""
     tasks, settings = len(order.tasks), order.settings
     baseline = sum(t.key not in swept for t in backlog_of(study, order.baseline()).to_run)

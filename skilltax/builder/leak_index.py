@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from skilltax.builder.leak_lists import AnswerLists
 from skilltax.builder.leak_secrets import Secrets, secrets_of
-from skilltax.builder.leak_tokens import Figure, Token, figure, keys, tokens
+from skilltax.builder.leak_tokens import LeakFigure, Token, figure, keys, tokens
 from skilltax.core import Task
 from skilltax.formats.number import has_decimal_comma
 from skilltax.workbook.values import Cell
@@ -50,7 +50,7 @@ def _windows(words: Keys, size: int) -> Iterator[Keys]:
     return (words[start : start + size] for start in range(len(words) - size + 1))
 
 
-class Question:
+class IndexedQuestion:
     def __init__(self, text: str) -> None:
         every = keys(text)
         self.words = frozenset(every)
@@ -71,25 +71,25 @@ class Match(NamedTuple):
     """In tokens."""
     what: str
     rare: bool
-    questions: Sequence[Question] = ()
+    questions: Sequence[IndexedQuestion] = ()
 
 
 class _Secret(NamedTuple):
     what: str
     rare: bool
-    question: Question | None
+    question: IndexedQuestion | None
     """None where it counts only if it is rare."""
 
 
 class _Number(NamedTuple):
     value: float
     what: str
-    question: Question | None
+    question: IndexedQuestion | None
 
 
 class Index:
     def __init__(self, tasks: Sequence[Task]) -> None:
-        self._ids: dict[Keys, list[tuple[str, Question]]] = defaultdict(list)
+        self._ids: dict[Keys, list[tuple[str, IndexedQuestion]]] = defaultdict(list)
         self._phrases: dict[Keys, set[_Secret]] = defaultdict(set)
         self._runs: set[Keys] = set()
         self._loose: list[tuple[_Number, float]] = []
@@ -125,7 +125,7 @@ class Index:
         for start, end in self._lists.spans(text, found):
             yield Match(start, end, ANSWER, rare=True)
 
-    def _near(self, written: Figure) -> Iterator[_Secret]:
+    def _near(self, written: LeakFigure) -> Iterator[_Secret]:
         """The numbers that it is, or is a rounding of, or is within the tolerance of."""
         value, digits = written
         half = 0.5000001 * _unit(written) if len(digits) >= 3 else 0
@@ -142,7 +142,7 @@ class Index:
     def _between(self, low: float, high: float) -> Sequence[_Number]:
         return self._numbers[bisect_left(self._values, low) : bisect_right(self._values, high)]
 
-    def _chance(self, written: Figure, what: str) -> float:
+    def _chance(self, written: LeakFigure, what: str) -> float:
         """The share of numbers like it that match. Cells are many, so answers are counted apart."""
         size, length = _size(written.value), len(written.digits)
         if (crowd := (what == ANSWER, size, length)) not in self._crowds:
@@ -154,14 +154,14 @@ class Index:
             self._crowds[crowd] = len(taken) / (9 * 10 ** (length - 1))
         return self._crowds[crowd]
 
-    def _add_id(self, task: Task, question: Question) -> None:
+    def _add_id(self, task: Task, question: IndexedQuestion) -> None:
         name = task.id.casefold()
         self._ids[keys(name)].append((name, question))
         for file in task.files:
             if re.search(r"\d.*\d", name) and name in file.path.casefold():
                 self._phrases[keys(file.path)].add(_Secret(ID, True, None))
 
-    def _add(self, secrets: Secrets, question: Question) -> None:
+    def _add(self, secrets: Secrets, question: IndexedQuestion) -> None:
         for answer in secrets.answers:
             self._add_answer(answer, secrets.tolerance, question)
         for cells in secrets.cells:
@@ -172,7 +172,7 @@ class Index:
         for text in secrets.scripts:
             self._add_passage(text, given, _PROSE_WORDS, _SCRIPT_WORDS)
 
-    def _add_answer(self, answer: str, tolerance: float, question: Question) -> None:
+    def _add_answer(self, answer: str, tolerance: float, question: IndexedQuestion) -> None:
         self._add_value(answer, ANSWER, question)
         found = tokens(answer.replace(",", ".") if has_decimal_comma(answer) else answer)
         numbers = [token for token in found if token.figures]
@@ -185,7 +185,7 @@ class Index:
                     self._loose.append((number, tolerance))
         self._add_runs(numbers)
 
-    def _add_cells(self, cells: Mapping[Cell, str], question: Question) -> None:
+    def _add_cells(self, cells: Mapping[Cell, str], question: IndexedQuestion) -> None:
         read = {text: self._add_value(text, PART, question) for text in set(cells.values())}
         values = {
             cell: read[text][0]
@@ -198,7 +198,7 @@ class Index:
         for order in (cells, by_column):
             self._add_lists([read[text] for text in dict.fromkeys(cells[cell] for cell in order)])
 
-    def _add_value(self, text: str, what: str, question: Question) -> list[Token]:
+    def _add_value(self, text: str, what: str, question: IndexedQuestion) -> list[Token]:
         found = tokens(text)
         words = tuple(token.key for token in found)
         if not found:
@@ -237,14 +237,14 @@ class Index:
                 self._exact.update(_Number(each.value, GRADING, None) for each in token.figures)
 
 
-def _questions(tasks: Sequence[Task]) -> Iterator[Question]:
+def _questions(tasks: Sequence[Task]) -> Iterator[IndexedQuestion]:
     """Lines that several prompts share are their template, unless nothing else is there."""
     shared = Counter(
         line for prompt in {t.prompt for t in tasks} for line in {*prompt.splitlines()}
     )
     for task in tasks:
         own = "\n".join(line for line in task.prompt.splitlines() if shared[line] == 1)
-        yield Question(own.strip() or task.prompt)
+        yield IndexedQuestion(own.strip() or task.prompt)
 
 
 def _grouped(start: int, end: int, secrets: set[_Secret]) -> Iterator[Match]:
@@ -303,7 +303,7 @@ def _in_run(token: Token) -> str:
     return f"{token.figures[0].value:.2f}" if token.figures else token.key
 
 
-def _is_unusual(written: Figure) -> bool:
+def _is_unusual(written: LeakFigure) -> bool:
     return not (
         len(written.digits) < _RARE_DIGITS
         or _is_year(written)
@@ -312,7 +312,7 @@ def _is_unusual(written: Figure) -> bool:
     )
 
 
-def _is_year(written: Figure) -> bool:
+def _is_year(written: LeakFigure) -> bool:
     return written.value.is_integer() and 1900 <= written.value <= 2100
 
 
@@ -320,6 +320,6 @@ def _size(value: float) -> int:
     return math.floor(math.log10(value))
 
 
-def _unit(written: Figure) -> float:
+def _unit(written: LeakFigure) -> float:
     """What its last significant digit is worth."""
     return 10.0 ** (_size(written.value) - len(written.digits) + 1)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from skilltax.builder.leak_secrets import Secrets
-from skilltax.builder.leak_tokens import Figure, Token, figure, keys, tokens
+from skilltax.builder.leak_tokens import LeakFigure, Token, figure, keys, tokens
 from skilltax.formats.number import has_decimal_comma
 
 _ODDS = 2000
@@ -64,7 +64,7 @@ class _Evidence(NamedTuple):
 class AnswerLists:
     def __init__(self, tasks: Iterable[tuple[str, Secrets]]) -> None:
         """Each task is its prompt and its secrets."""
-        self._numbers: set[Figure] = set()
+        self._numbers: set[LeakFigure] = set()
         self._words: Counter[Keys] = Counter()
         self._offered: set[Keys] = set()
         self._order: list[float] = []
@@ -117,7 +117,7 @@ class AnswerLists:
 
     def _numbers_in(
         self, text: str, found: Sequence[Token]
-    ) -> Iterator[tuple[int, tuple[Figure, ...]]]:
+    ) -> Iterator[tuple[int, tuple[LeakFigure, ...]]]:
         """`142,377,918` is three numbers if they are answers."""
         for at, token in enumerate(found):
             if not token.figures:
@@ -130,7 +130,9 @@ class AnswerLists:
             else:
                 yield at, token.figures
 
-    def _of_numbers(self, numbers: Sequence[tuple[int, tuple[Figure, ...]]]) -> Iterator[_Evidence]:
+    def _of_numbers(
+        self, numbers: Sequence[tuple[int, tuple[LeakFigure, ...]]]
+    ) -> Iterator[_Evidence]:
         """Each counts once, and those that number steps or rows not at all."""
         values = {figures[0].value for _, figures in numbers}
         counted = 10
@@ -143,7 +145,7 @@ class AnswerLists:
                 seen.add(number.value)
                 yield _Evidence((at, at + 1), number in self._numbers, self._chance(number))
 
-    def _chance(self, number: Figure) -> float:
+    def _chance(self, number: LeakFigure) -> float:
         """The share of answers among the numbers like it, or among its neighbours if higher."""
         if len(number.digits) < 2:
             return 0
@@ -200,17 +202,17 @@ def _is_shuffled(run: Sequence[float]) -> bool:
     return len(set(run)) >= 4 and list(run) not in (sorted(run), sorted(run, reverse=True))
 
 
-def _is_year(number: Figure) -> bool:
+def _is_year(number: LeakFigure) -> bool:
     return number.value.is_integer() and 1900 < number.value < 2100
 
 
-def _kind(number: Figure) -> tuple[int, int]:
+def _kind(number: LeakFigure) -> tuple[int, int]:
     """Its size and its length. Years are a kind of their own."""
     return (
         (0, 0) if _is_year(number) else (math.floor(math.log10(number.value)), len(number.digits))
     )
 
 
-def _band(number: Figure) -> tuple[tuple[int, int], str]:
+def _band(number: LeakFigure) -> tuple[tuple[int, int], str]:
     """Its kind, with its first digit or its decade."""
     return _kind(number), str(number.value // 10) if _is_year(number) else number.digits[0]

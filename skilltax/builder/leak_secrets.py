@@ -12,7 +12,7 @@ from skilltax.core import File, InputError, Task, digest, limits
 from skilltax.formats.text import decode
 from skilltax.graders.judge import judge_rubric
 from skilltax.graders.workbook import WorkbookGrader
-from skilltax.workbook.compare import Entry
+from skilltax.workbook.compare import GradedCell
 from skilltax.workbook.golden import Golden
 from skilltax.workbook.values import Cell, ErrorValue
 from skilltax.workbook.workers import Failed
@@ -110,7 +110,7 @@ def _values_in(data: bytes) -> set[str]:
     return {_spelt(entry) for title in book.parts for entry in book.sheet(title).entries.values()}
 
 
-def _spelt(entry: Entry | None) -> str:
+def _spelt(entry: GradedCell | None) -> str:
     """Empty for what says nothing of an answer: a blank, an error, a truth value or a time."""
     if entry is None or isinstance(entry.value, ErrorValue | bool):
         return ""

@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 )
 
 
-class Figure(NamedTuple):
+class LeakFigure(NamedTuple):
     value: float
     """Without its sign, which prose often puts in words."""
     digits: str
@@ -34,7 +34,7 @@ class Token(NamedTuple):
     key: str
     start: int
     end: int
-    figures: tuple[Figure, ...] = ()
+    figures: tuple[LeakFigure, ...] = ()
     """A number as written, then with its scale word or percent sign applied."""
     date: bool = False
 
@@ -47,10 +47,10 @@ def keys(text: str) -> tuple[str, ...]:
     return tuple(token.key for token in tokens(text))
 
 
-def figure(value: float) -> Figure:
+def figure(value: float) -> LeakFigure:
     """To 12 digits, which drops the noise of binary fractions."""
     spelt = f"{abs(value):.11e}"
-    return Figure(float(spelt), spelt.partition("e")[0].replace(".", "").rstrip("0"))
+    return LeakFigure(float(spelt), spelt.partition("e")[0].replace(".", "").rstrip("0"))
 
 
 def number_key(value: float) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from skilltax.builder.leak_index import ID, Index, Match, Question
+from skilltax.builder.leak_index import ID, Index, IndexedQuestion, Match
 from skilltax.builder.leak_tokens import Token, tokens
 from skilltax.core import Task
 from skilltax.formats.text import quoted
@@ -98,7 +98,7 @@ class _Reading:
             return True
         return start not in self._numbering and self._beside(match, match.questions)
 
-    def _beside(self, match: Match, questions: Iterable[Question]) -> bool:
+    def _beside(self, match: Match, questions: Iterable[IndexedQuestion]) -> bool:
         own = self._keys[match.start : match.end]
         around = self._keys[max(0, match.start - _NEAR) : match.end + _NEAR]
         words = set(around)

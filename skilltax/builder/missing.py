@@ -18,7 +18,7 @@ TOLERATED = 0.1
 _FILE = "build-missing.txt"
 
 
-class Missing:
+class MissingTrials:
     def __init__(self, session: Session) -> None:
         self._session, self._path = session, session.study.folder / _FILE
         self._keys = set(self._path.read_text().split()) if self._path.exists() else set()

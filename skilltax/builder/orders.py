@@ -68,7 +68,7 @@ class Maker:
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildSpec:
     stack: Stack
     builder: Stack
     control: Arm

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from skilltax.builder import skills
 from skilltax.builder.excerpts import excerpt
 from skilltax.builder.leaks import Leaks
-from skilltax.builder.missing import Missing
-from skilltax.builder.orders import Order
+from skilltax.builder.missing import MissingTrials
+from skilltax.builder.orders import BuildSpec
 from skilltax.builder.records import Draft, Run, Signal
 from skilltax.builder.schemas import Schema
 from skilltax.builder.skills import Unfit
@@ -42,9 +42,9 @@ class _Malformed(Exception):
 @dataclass
 class Workshop:
     _session: Session
-    _order: Order
+    _order: BuildSpec
     _leaks: Leaks
-    _missing: Missing
+    _missing: MissingTrials
     _helper: Arm = field(default_factory=lambda: Arm(NO_SKILLS))
     """What the builder has when it writes a skill."""
     baseline: Sequence[Run] = ()

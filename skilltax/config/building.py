@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skilltax.builder.orders import Maker, Order
+from skilltax.builder.orders import BuildSpec, Maker
 from skilltax.builder.prompts import Prompts
 from skilltax.builder.settings import BuildSettings
 from skilltax.config.compose import BUILDER, CREATOR, Composed
@@ -62,7 +62,7 @@ def _check_names(libraries: Sequence[str], chosen: Collection[str]) -> None:
 
 def orders_of(
     cells: Sequence[Cell], makers: Sequence[Maker], settings: BuildSettings, study: Path
-) -> list[Order]:
+) -> list[BuildSpec]:
     """One for each stack, over all of its benchmarks."""
     if not makers:
         return []
@@ -75,7 +75,7 @@ def orders_of(
         if len({control.library for control in controls}) > 1:
             raise InputError("A library is built on one control. Give control= a single value.")
         orders.append(
-            Order(
+            BuildSpec(
                 stack=first.stack,
                 builder=_builder(first.config, first.stack),
                 control=controls[-1],  # without search, if that is run too
@@ -105,7 +105,7 @@ def _builder(values: Values, tested: Stack) -> Stack:
     return tested if builder.digest == tested.digest else builder
 
 
-def with_libraries(cells: Sequence[Cell], orders: Sequence[Order]) -> list[Cell]:
+def with_libraries(cells: Sequence[Cell], orders: Sequence[BuildSpec]) -> list[Cell]:
     """The cells with each stack's own libraries, as far as they are built."""
     by_stack = {order.stack.name: _arms_from(order) for order in orders}
 
@@ -125,7 +125,7 @@ def with_libraries(cells: Sequence[Cell], orders: Sequence[Order]) -> list[Cell]
     ]
 
 
-def _arms_from(order: Order) -> dict[str, tuple[Library, str]]:
+def _arms_from(order: BuildSpec) -> dict[str, tuple[Library, str]]:
     return {maker.name: (order.library(maker), str(order.folder(maker))) for maker in order.makers}
 
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from skilltax.benchmarks.selection import Selection, selected
 from skilltax.config.roles import default_judge
-from skilltax.config.validate import TARGET, instantiate, validated
+from skilltax.config.validate import TARGET, instantiate, validate
 from skilltax.core import NO_SKILLS, File, InputError, TaskSet, suggest
 from skilltax.core.events import say
 from skilltax.engine.grading import JUDGE, Grading
@@ -125,4 +125,4 @@ def grading_of(values: Values, benchmarks: Iterable[TaskSet]) -> Grading:
 
 def _common(kind: Any, node: Mapping[str, Any], group: str) -> Any:
     own = {name: node[name] for name in kind.__dataclass_fields__ if name in node}
-    return validated(kind, own, f"{group}.")
+    return validate(kind, own, f"{group}.")

@@ -16,13 +16,13 @@ from skilltax.engine.session import RunnableComparison
 from skilltax.engine.trials import Stack
 from skilltax.sandbox.environment import REDACTED
 from skilltax.study.artifacts import load_skills
-from skilltax.study.manifest import ArmEntry, Asked
+from skilltax.study.manifest import ArmEntry, ComparisonEntry
 from skilltax.study.schema import SWEEP
 from skilltax.study.store import Study
 
 
 @contextmanager
-def reopened(
+def restore_benchmark(
     study: Study, name: str, overrides: Sequence[str], keys: Sequence[str]
 ) -> Iterator[tuple[Values, TaskSet]]:
     """A benchmark's config and tasks. Its paths start here, or else where the sweep ran."""
@@ -57,13 +57,13 @@ def reopened(
 def tasks_as_run(study: Study, name: str, overrides: Sequence[str] = ()) -> dict[str, Task]:
     """By id, those of a benchmark's tasks that have not changed. Overrides say where they are."""
     ran = {content for content, _ in study.manifest.benchmarks[name].tasks.values()}
-    with reopened(study, name, overrides, ("benchmark", "data")) as (_, tasks):
+    with restore_benchmark(study, name, overrides, ("benchmark", "data")) as (_, tasks):
         return {task.id: task for task in tasks.tasks if task.digest in ran}
 
 
 def cases_of(
     study: Study,
-    asked: Sequence[Asked],
+    asked: Sequence[ComparisonEntry],
     tasks: TaskSet,
     grading: Grading,
     values: Values,

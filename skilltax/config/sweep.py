@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from skilltax.analysis.gate import GateRules
 from skilltax.analysis.settings import ReportSettings
 from skilltax.benchmarks.held_skills import without_skills
-from skilltax.builder.orders import Order, stand_in
+from skilltax.builder.orders import BuildSpec, stand_in
 from skilltax.builder.settings import BuildSettings
 from skilltax.config.building import held_out, makers_of, orders_of, with_libraries
 from skilltax.config.compose import Composed
@@ -25,7 +25,7 @@ from skilltax.config.parts import (
     with_judge,
 )
 from skilltax.config.searching import without_private
-from skilltax.config.validate import instantiate, validated
+from skilltax.config.validate import instantiate, validate
 from skilltax.core import NO_SKILLS, Exposure, InputError, Library, TaskSet, digest
 from skilltax.core.errors import Problems
 from skilltax.engine.arms import contrasts_of, with_search
@@ -33,7 +33,7 @@ from skilltax.engine.budget import Budget, Ledger
 from skilltax.engine.contamination import Answers
 from skilltax.engine.primary import Names, Primary
 from skilltax.engine.reuse import Reuse
-from skilltax.engine.runner import Rules
+from skilltax.engine.runner import RunSettings
 from skilltax.engine.sweep import Cell
 from skilltax.harnesses.model_harness import calls_model, check_login
 from skilltax.study.store import find_study, study_path
@@ -129,21 +129,21 @@ class _Data:
 class Sweep:
     cells: list[Cell]
     study: Path
-    rules: Rules
+    rules: RunSettings
     primary: Names | None
     report: ReportSettings
     gate: GateRules
     warnings: list[str]
     reuse: Reuse
     investigate: bool = False
-    orders: Sequence[Order] = ()
+    orders: Sequence[BuildSpec] = ()
     """What is built for each stack. Until it is, a library's arms are stand-ins."""
     evaluate: bool = True
 
 
 def sweep_of(configs: Sequence[Composed]) -> Sweep:
     """Validate the configs and read all that they name. Nothing is written or paid for."""
-    axes = [validated(_Axes, config.values, "", also=_GROUPS) for config in configs]
+    axes = [validate(_Axes, config.values, "", also=_GROUPS) for config in configs]
     first = configs[0]
     studies = {
         a.study or c.choices.get("sweep") or "default" for a, c in zip(axes, configs, strict=True)
@@ -154,12 +154,12 @@ def sweep_of(configs: Sequence[Composed]) -> Sweep:
     if len(studies) > 1:
         raise InputError("One sweep writes one study. Set study= to a single name.")
     study = study_path(studies.pop())
-    report = validated(ReportSettings, section(first.values, "report"), "report.")
-    gate = validated(GateRules, section(first.values, "gate"), "gate.")
-    validated(_Data, section(first.values, "data"), "data.")
+    report = validate(ReportSettings, section(first.values, "report"), "report.")
+    gate = validate(GateRules, section(first.values, "gate"), "gate.")
+    validate(_Data, section(first.values, "data"), "data.")
 
     reuse = Reuse(tuple(map(_lender, axes[0].reuse or ())), axes[0].reuse_max_age_days)
-    building = validated(BuildSettings, section(first.values, "build"), "build.")
+    building = validate(BuildSettings, section(first.values, "build"), "build.")
     makers = makers_of(first, axes[0].library or (), building)
     parts = _Parts(study, reuse.studies, {maker.name: stand_in(maker.name) for maker in makers})
     built = [parts.cell(config, axis) for config, axis in zip(configs, axes, strict=True)]
@@ -210,16 +210,16 @@ def _lender(name: str) -> Path:
         raise InputError(f"reuse={name}: {cause}") from None
 
 
-def rules_of(values: Values, benchmarks: Sequence[TaskSet], *studies: Path) -> Rules:
+def rules_of(values: Values, benchmarks: Sequence[TaskSet], *studies: Path) -> RunSettings:
     private = dict.fromkeys([*(path for each in benchmarks for path in each.private), *studies])
-    return Rules(
+    return RunSettings(
         executor=instantiate("executor", values.get("executor")),
-        ledger=Ledger(validated(Budget, section(values, "budget"), "budget.")),
-        per_provider=validated(_Provider, section(values, "provider"), "provider.").concurrency,
+        ledger=Ledger(validate(Budget, section(values, "budget"), "budget.")),
+        per_provider=validate(_Provider, section(values, "provider"), "provider.").concurrency,
         answers=Answers(tuple(private)),
         grading=grading_of(values, benchmarks),
         benchmarks=benchmarks,
-        retry=validated(_Axes, {"retry": values.get("retry", "error")}, "").retry,
+        retry=validate(_Axes, {"retry": values.get("retry", "error")}, "").retry,
     )
 
 
@@ -228,7 +228,7 @@ def _primary(config: Composed, cells: Sequence[Cell]) -> Names | None:
     if node is None:
         return None
     names = node if isinstance(node, dict) else {"treatment": node}
-    return validated(Primary, names, "primary.").among(cells)
+    return validate(Primary, names, "primary.").among(cells)
 
 
 @dataclass

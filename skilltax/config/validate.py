@@ -24,7 +24,7 @@ MISSING = "???"
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-def validated(
+def validate(
     kind: type[T], values: Mapping[str, Any], prefix: str, also: Collection[str] = ()
 ) -> T:
     """The dataclass `kind` with these values. Keys in `also` are for the caller to read."""
@@ -48,7 +48,7 @@ def validated(
 
 def instantiate(group: str, node: Any, also: Collection[str] = ()) -> Any:
     """The object that a config group describes: the class in `_target_`, with the other keys."""
-    return validated(target_class(group, node), node, f"{group}.", also=(TARGET, *also))
+    return validate(target_class(group, node), node, f"{group}.", also=(TARGET, *also))
 
 
 def target_class(group: str, node: Any) -> type:

@@ -14,7 +14,7 @@ from skilltax.engine.worker import Finished
 from skilltax.study.artifacts import trial_folder
 from skilltax.study.store import StudyWriter, cannot_write
 
-Paid = tuple[Trial, Finished]
+FinishedTrial = tuple[Trial, Finished]
 
 _AMPLE_BYTES = 1024 * limits.MB
 _SAMPLED = 8
@@ -49,7 +49,10 @@ def reserving(folder: Path) -> Iterator[None]:
 
 
 def rescue(
-    study: StudyWriter, error: OSError, in_hand: Sequence[Paid], arriving: Iterable[Paid]
+    study: StudyWriter,
+    error: OSError,
+    in_hand: Sequence[FinishedTrial],
+    arriving: Iterable[FinishedTrial],
 ) -> Stopped:
     """Store each trial that fits, once the reserve is given up. Grades can be made again."""
     # A failed append may have left whole rows, and their files must stay as they are.
@@ -61,7 +64,7 @@ def rescue(
     return cannot_write(study.folder, error, lost)
 
 
-def _saved(study: StudyWriter, paid: Paid) -> bool:
+def _saved(study: StudyWriter, paid: FinishedTrial) -> bool:
     trial, finished = paid
     try:
         record_trials(study, [paid])

@@ -20,7 +20,7 @@ from skilltax.sandbox import watchdog
 CHUNK_BYTES = 4 * limits.MB
 
 
-class Entry(NamedTuple):
+class InventoryEntry(NamedTuple):
     name: str
     kind: Literal["file", "folder", "link"]
     content: str = ""
@@ -35,7 +35,7 @@ class Inventory:
     """What a parcel holds. A copy is sound if its inventory has the same digest."""
 
     parcel: Parcel
-    entries: tuple[Entry, ...]
+    entries: tuple[InventoryEntry, ...]
 
     @classmethod
     def of(cls, parcel: Parcel) -> "Inventory":
@@ -47,11 +47,11 @@ class Inventory:
         for name, status in found.items():
             if name in hashes:
                 mode = status.st_mode & 0o777 | stat.S_IRUSR
-                entries.append(Entry(name, "file", hashes[name], mode, status.st_mtime_ns))
+                entries.append(InventoryEntry(name, "file", hashes[name], mode, status.st_mtime_ns))
             elif stat.S_ISLNK(status.st_mode):
-                entries.append(Entry(name, "link", os.readlink(parcel.root / name)))  # noqa: PTH115 (as written)
+                entries.append(InventoryEntry(name, "link", os.readlink(parcel.root / name)))  # noqa: PTH115 (as written)
             elif stat.S_ISDIR(status.st_mode):
-                entries.append(Entry(name, "folder"))
+                entries.append(InventoryEntry(name, "folder"))
         return cls(parcel, tuple(entries))
 
     @cached_property

@@ -11,14 +11,14 @@ import skilltax
 from skilltax.core import limits
 from skilltax.core.content import Parcel, Portable
 from skilltax.engine.file_transfer import Inventory
-from skilltax.engine.ray_actor import Settler
+from skilltax.engine.ray_actor import NodeResource
 from skilltax.engine.trials import Stack, Trial
 from skilltax.harnesses import plugins
 
 _INLINE_BYTES = 96 * limits.KB
 """Ray puts an argument of over 100 KB in its object store, which may spill to disk."""
 
-Errand = Generator[Any, Any, None]
+RemoteSteps = Generator[Any, Any, None]
 """Yields one Ray call at a time and is sent its result, so that the driver never waits for it."""
 
 
@@ -26,7 +26,7 @@ Errand = Generator[Any, Any, None]
 class Need:
     subject: str
     """What a node that cannot meet it is unfit for."""
-    settler: Settler
+    settler: NodeResource
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Port:
     """The digests of those that the node is known to hold."""
 
 
-class Cargo:
+class NodeSetup:
     """Harnesses and search back ends hold keys, so they travel encrypted, apart from a trial."""
 
     def __init__(self, *, shared_disk: bool, home: str | None) -> None:
@@ -76,12 +76,12 @@ class Cargo:
         Pickler(buffer := io.BytesIO()).dump(parts)  # type: ignore[no-untyped-call]
         return buffer.getvalue()
 
-    def greet(self, port: Port) -> Errand:
+    def greet(self, port: Port) -> RemoteSteps:
         port.public_key = yield port.actor.greet.remote(skilltax.__version__, self._home)
         for plugin in self._plugins:
-            yield from self.settle(port, Settler(id(plugin), plugin))
+            yield from self.settle(port, NodeResource(id(plugin), plugin))
 
-    def settle(self, port: Port, settler: Settler) -> Errand:
+    def settle(self, port: Port, settler: NodeResource) -> RemoteSteps:
         from ray.cloudpickle import dumps
 
         if not self._shared_disk and isinstance(settler.thing, Portable):
@@ -98,9 +98,9 @@ class Cargo:
     def _need(self, owner: object, trial: Trial) -> Need:
         if not isinstance(owner, Stack):
             search = owner is trial.arm.search
-            settler = Settler(id(owner), owner, check=search and not self._shared_disk)
+            settler = NodeResource(id(owner), owner, check=search and not self._shared_disk)
             return Need("search_backend" if search else "tasks with folders", settler)
-        settler = Settler(id(owner.harness), owner.harness)
+        settler = NodeResource(id(owner.harness), owner.harness)
         if not self._shared_disk:
             sandbox = owner.sandbox if owner.pin.sandboxed else None
             settler = replace(settler, version=owner.pin.version, sandbox=sandbox)
@@ -112,7 +112,7 @@ class Cargo:
         return self._inventories[parcel]
 
 
-def _send(actor: Any, inventory: Inventory) -> Errand:
+def _send(actor: Any, inventory: Inventory) -> RemoteSteps:
     try:
         if (yield actor.expect.remote(inventory)):
             for chunk in inventory.chunks():

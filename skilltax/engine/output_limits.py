@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from skilltax.core import File, Outcome, ToolCall, Trace, limits
 from skilltax.sandbox.disk import TempFull
-from skilltax.sandbox.monitored import Watched
+from skilltax.sandbox.monitored import MonitoredSandbox
 from skilltax.sandbox.workspace import PAST_LIMITS, not_stored
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ _NAME_BYTES = 255
 _GAP = "\n[cut]\n"
 
 
-def contained(outcome: Outcome, sandbox: Watched) -> Outcome:
+def apply_output_limits(outcome: Outcome, sandbox: MonitoredSandbox) -> Outcome:
     """Whatever is cut or dropped is named in the detail."""
     notes = list(sandbox.left_out)
     outcome = replace(outcome, layout=sandbox.layout)

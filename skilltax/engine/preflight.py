@@ -7,11 +7,11 @@ from skilltax.benchmarks.evals.load import OWN_EVALS
 from skilltax.core import NO_SKILLS, Arm, InputError, Task
 from skilltax.core.errors import Problems
 from skilltax.engine.grading import Grading
-from skilltax.engine.runner import Rules
+from skilltax.engine.runner import RunSettings
 from skilltax.engine.trials import Stack, Trial, renaming_keys
 from skilltax.formats.text import quoted
 from skilltax.graders.check_faults import checks_of
-from skilltax.graders.check_preflight import Fault, Foresight
+from skilltax.graders.check_preflight import CheckFault, CheckPreflight
 from skilltax.harnesses.model_harness import check_login
 
 _MOST_MESSAGES = 10
@@ -36,7 +36,7 @@ def required(
 
 
 def prepare(
-    trials: Sequence[Trial], to_grade: Iterable[Task], rules: Rules
+    trials: Sequence[Trial], to_grade: Iterable[Task], rules: RunSettings
 ) -> dict[str, list[str]]:
     """Gives each stack's warnings. What is missing is named in one message."""
     to_grade = list(to_grade)
@@ -65,13 +65,13 @@ def prepare(
 
 
 def foresee_checks(
-    trials: Sequence[Trial], to_grade: Sequence[Task], rules: Rules
+    trials: Sequence[Trial], to_grade: Sequence[Task], rules: RunSettings
 ) -> tuple[list[str], list[str]]:
     """The checks that cannot start, and warnings. Grading alone is free, so it is only warned."""
     to_pay = {(t.task.digest, t.task.rubric.digest) for t in trials if not t.stack.pin.simulated}
     wanted = to_pay | {(task.digest, task.rubric.digest) for task in to_grade}
-    foresight = Foresight(rules.grading.sandbox)
-    found: dict[tuple[str, Fault], list[str]] = {}
+    foresight = CheckPreflight(rules.grading.sandbox)
+    found: dict[tuple[str, CheckFault], list[str]] = {}
     for benchmark in rules.benchmarks:
         evals = OWN_EVALS in benchmark.notes  # they may come from several files
         private = () if evals else benchmark.private
@@ -80,7 +80,7 @@ def foresee_checks(
             if (key := (task.digest, task.rubric.digest)) in wanted:
                 for certain, text in foresight.faults(task, _beside(task, private)):
                     more = _IN_EVALS if evals and "under hidden" in text else ""
-                    fault = Fault(certain and key in to_pay, text + more)
+                    fault = CheckFault(certain and key in to_pay, text + more)
                     found.setdefault((source, fault), []).append(task.id)
     faults: list[str] = []
     doubts: list[str] = []
@@ -108,7 +108,7 @@ def check_search_tool(stack: Stack) -> None:
         raise InputError(f"stack={stack.name} has no search tool. Set search=false.")
 
 
-def _check(stack: Stack, arms: Sequence[Arm], rules: Rules) -> None:
+def _check(stack: Stack, arms: Sequence[Arm], rules: RunSettings) -> None:
     if search := next((arm.search for arm in arms if arm.search), None):
         check_search_tool(stack)
         search.check()

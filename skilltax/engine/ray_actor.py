@@ -13,7 +13,7 @@ from nacl.public import PrivateKey, SealedBox
 import skilltax
 from skilltax.core import InputError, Sandbox
 from skilltax.engine.file_transfer import Arrival, Inventory, place_of
-from skilltax.engine.worker import Finished, Notice, Order, Worker
+from skilltax.engine.worker import Finished, Notice, TrialRequest, Worker
 from skilltax.harnesses.plugins import Plugin
 from skilltax.sandbox.process import shrug_off_sigint
 
@@ -22,7 +22,7 @@ _THREADS = 5
 
 
 @dataclass(frozen=True)
-class Settler:
+class NodeResource:
     """A harness, search back end, folder or plugin, which a node takes in before any trial."""
 
     name: int
@@ -47,7 +47,7 @@ class _Actor:
         self._arrival: Arrival | None = None
         self._lock = threading.Lock()
         self._turn = 0
-        self._early: dict[int, tuple[Sequence[Order], bytes]] = {}
+        self._early: dict[int, tuple[Sequence[TrialRequest], bytes]] = {}
 
     def greet(self, version: str, home: str | None) -> bytes:
         """Return the public key under which settlers are to be sent."""
@@ -75,7 +75,7 @@ class _Actor:
 
     def settle(self, *slices: bytes) -> None:
         """Raises if this node is unfit for it."""
-        settler: Settler = pickle.loads(SealedBox(self._key).decrypt(b"".join(slices)))
+        settler: NodeResource = pickle.loads(SealedBox(self._key).decrypt(b"".join(slices)))
         thing = settler.thing
         if settler.parcel:
             thing = thing.moved(place_of(settler.parcel))
@@ -90,7 +90,7 @@ class _Actor:
         self._settled[settler.name] = thing
 
     def exchange(
-        self, turn: int, orders: Sequence[Order], parts: bytes, wait_sec: float | None
+        self, turn: int, orders: Sequence[TrialRequest], parts: bytes, wait_sec: float | None
     ) -> list[Notice | Finished]:
         """Start trials, and wait for some to finish unless another call is doing so."""
         with self._lock:  # Ray's threads may swap two calls, and orders name earlier parts

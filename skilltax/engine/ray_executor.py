@@ -18,7 +18,7 @@ from skilltax.core import InputError, Outcome
 from skilltax.core.errors import Stopped
 from skilltax.core.events import say
 from skilltax.engine.executors import Pool
-from skilltax.engine.node_setup import Cargo
+from skilltax.engine.node_setup import NodeSetup
 from skilltax.engine.ray_node import GREETING, Node
 from skilltax.engine.ray_session import ray_session
 from skilltax.engine.schedule import TRIES
@@ -41,7 +41,7 @@ class RayExecutor:
     @contextmanager
     def start(self) -> Iterator[Pool]:
         private = self.address is None  # it runs under a HOME of its own, which trials must not
-        cargo = Cargo(shared_disk=private, home=os.environ.get("HOME") if private else None)
+        cargo = NodeSetup(shared_disk=private, home=os.environ.get("HOME") if private else None)
         with ray_session(self.address):
             pool = _RayPool(cargo, self.patience_sec)
             try:
@@ -51,7 +51,7 @@ class RayExecutor:
 
 
 class _RayPool:
-    def __init__(self, cargo: Cargo, patience_sec: float) -> None:
+    def __init__(self, cargo: NodeSetup, patience_sec: float) -> None:
         self._cargo, self._patience_sec = cargo, patience_sec
         self._nodes: dict[str, Node] = {}
         self._waiting: list[Trial] = []

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any
 
 from skilltax.core import InputError
-from skilltax.engine.node_setup import Cargo, Errand, Need, Port
+from skilltax.engine.node_setup import Need, NodeSetup, Port, RemoteSteps
 from skilltax.engine.ray_actor import start_actor
 from skilltax.engine.trials import Trial
 from skilltax.engine.worker import Finished, Notice, Packer
@@ -16,7 +16,7 @@ GREETING = None
 
 
 class Node:
-    def __init__(self, ray_id: str, name: str, cpus: float, cargo: Cargo) -> None:
+    def __init__(self, ray_id: str, name: str, cpus: float, cargo: NodeSetup) -> None:
         self.ray_id, self.name, self._cpus, self._cargo = ray_id, name, cpus, cargo
         self.actor = start_actor(ray_id)
         self.calls: list[Any] = []
@@ -27,7 +27,7 @@ class Node:
         self.refused: dict[Need | None, str] = {}
         self._met: set[Need | None] = set()
         self._port = Port(self.actor)
-        self._errands: deque[tuple[Need | None, Errand]] = deque()
+        self._errands: deque[tuple[Need | None, RemoteSteps]] = deque()
         self._asked: set[Need] = set()
         self._packer = Packer()
         self._turn = 0

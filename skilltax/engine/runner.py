@@ -12,7 +12,7 @@ from skilltax.engine.budget import Ledger
 from skilltax.engine.conditions import retire_outdated
 from skilltax.engine.contamination import Answers
 from skilltax.engine.crashes import CANARY, Crashes, stored_crashes
-from skilltax.engine.disk_full import Paid, check_room, rescue, reserving
+from skilltax.engine.disk_full import FinishedTrial, check_room, rescue, reserving
 from skilltax.engine.executors import Executor, Pool
 from skilltax.engine.grading import JUDGE, GradeQueue, Grading, Work
 from skilltax.engine.interrupts import Interrupts, catching
@@ -30,7 +30,7 @@ _TICK_SEC = 0.25
 
 
 @dataclass(frozen=True)
-class Rules:
+class RunSettings:
     """What holds for every trial of a run."""
 
     executor: Executor
@@ -65,7 +65,7 @@ def run(
     study: StudyWriter,
     backlog: Backlog,
     ungraded: Sequence[Work],
-    rules: Rules,
+    rules: RunSettings,
     *,
     feed: Feed | None = None,
 ) -> Summary:
@@ -95,7 +95,7 @@ class _Run:
     def __init__(
         self,
         study: StudyWriter,
-        rules: Rules,
+        rules: RunSettings,
         feed: Feed | None,
         interrupts: Interrupts,
         started: ExitStack,
@@ -116,7 +116,7 @@ class _Run:
         self._fatal: str | None = None
         self._draining = False
         self._reserve = started.enter_context(ExitStack())
-        self._in_hand: list[Paid] = []
+        self._in_hand: list[FinishedTrial] = []
         self._began: dict[str, tuple[float, Trace]] = {}
         """By key, when each running trial was handed over, and what it has used since."""
         self._cut: list[Trial] = []
@@ -196,7 +196,7 @@ class _Run:
         self._reserve.close()
         return rescue(self.study, error, self._in_hand, self._arriving())
 
-    def _arriving(self) -> Iterator[Paid]:
+    def _arriving(self) -> Iterator[FinishedTrial]:
         if self.schedule.running:
             say(f"A write failed. Waiting for the trials that run ({len(self.schedule.running)}).")
         while self._pool and self.schedule.running and not self.interrupts.abandon:
@@ -251,7 +251,7 @@ class _Run:
         finally:
             pool.answer([(n.key, self.ledger.permits_call()) for n in notices if n.asks])
 
-    def _received(self, finished: Finished) -> Paid:
+    def _received(self, finished: Finished) -> FinishedTrial:
         trial = self.schedule.finish(finished.key)
         started, used = self._began.pop(trial.key)
         outcome = by_role(trial, finished.outcome, self.rules.controls)

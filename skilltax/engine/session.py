@@ -19,8 +19,8 @@ from skilltax.engine.procedures import Procedure, ProcedureTree, TrialResult
 from skilltax.engine.progress import Tally
 from skilltax.engine.trials import Stack, Trial
 from skilltax.study.current import PENDING
-from skilltax.study.store import StudyWriter, writing
-from skilltax.study.table import Follower
+from skilltax.study.store import StudyWriter, open_for_writing
+from skilltax.study.table import RowCache
 
 T = TypeVar("T")
 
@@ -88,7 +88,7 @@ class _KeptExecutor:
 class Session:
     """Runs every trial of one command. `open_session` makes one, and `use` comes first."""
 
-    _rules: runner.Rules
+    _rules: runner.RunSettings
 
     def __init__(self, study: StudyWriter) -> None:
         self.study, self.totals = study, RunTotals()
@@ -97,10 +97,10 @@ class Session:
         self._known: dict[str, TrialResult] = {}
         self._endings: dict[str, TrialEnding] = {}
         self._prepared: set[str] = set()
-        self._trials = Follower(study.trials, [*STANDING, "reply", "detail", "stored_files"])
-        self._grades = Follower(study.grades, ["passed", "failed", "detail"])
+        self._trials = RowCache(study.trials, [*STANDING, "reply", "detail", "stored_files"])
+        self._grades = RowCache(study.grades, ["passed", "failed", "detail"])
 
-    def use(self, rules: runner.Rules, cases: Sequence[RunnableComparison] = ()) -> None:
+    def use(self, rules: runner.RunSettings, cases: Sequence[RunnableComparison] = ()) -> None:
         """Run what follows under these rules. An executor and a ledger like the last are kept."""
         if self._executor is None or self._executor.executor != rules.executor:
             self.stop_executor()
@@ -232,7 +232,7 @@ class Session:
 @contextmanager
 def open_session(folder: Path) -> Iterator[Session]:
     """Become a study's one writer. Nothing is left running afterwards."""
-    with writing(folder) as study:
+    with open_for_writing(folder) as study:
         session = Session(study)
         try:
             yield session

@@ -15,9 +15,9 @@ from skilltax.engine.trials import Stack, Trial
 from skilltax.sandbox.environment import blank, redact, secrets_in
 from skilltax.study.manifest import (
     ArmEntry,
-    Asked,
     BenchmarkEntry,
     BuiltEntry,
+    ComparisonEntry,
     Manifest,
     StackEntry,
 )
@@ -76,7 +76,7 @@ def manifest_of(
     return Manifest(
         command=_without_keys(command, *(cell.config for cell in cells)),
         comparisons=[
-            Asked(
+            ComparisonEntry(
                 stack=cell.stack.name,
                 benchmark=cell.benchmark.name,
                 control=pair.control.name,

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from skilltax.core import Job, Outcome, Trace, Usage
-from skilltax.engine.output_limits import contained
+from skilltax.engine.output_limits import apply_output_limits
 from skilltax.engine.trials import Stack, Trial
 from skilltax.sandbox.disk import TempFull
-from skilltax.sandbox.monitored import Watched
+from skilltax.sandbox.monitored import MonitoredSandbox
 from skilltax.sandbox.process import kill_all
 
 _MOST_THREADS = 4096
@@ -21,7 +21,7 @@ _LULL_SEC, _MOST_LULLS = 0.01, 5
 """Trials that end this close together share one Ray call and one sync of the disk."""
 
 
-class Order(NamedTuple):
+class TrialRequest(NamedTuple):
     """A trial, with its parts named by digest."""
 
     key: str
@@ -59,13 +59,13 @@ class Packer:
     _sent: set[str] = field(default_factory=set)
     _stacks: dict[int, tuple[str, Stack]] = field(default_factory=dict)
 
-    def pack(self, trials: Iterable[Trial]) -> tuple[list[Order], dict[str, Any]]:
+    def pack(self, trials: Iterable[Trial]) -> tuple[list[TrialRequest], dict[str, Any]]:
         orders, parts = [], {}
         for trial in trials:
             stack, task, arm = trial.stack, trial.task, trial.arm
             # Two stacks of one digest may have been prepared for different arms.
             own = self._stacks.setdefault(id(stack), (f"{stack.digest}/{len(self._stacks)}", stack))
-            orders.append(Order(trial.key, own[0], task.digest, arm.digest))
+            orders.append(TrialRequest(trial.key, own[0], task.digest, arm.digest))
             for name, part in (
                 (own[0], (stack.harness, stack.sandbox)),
                 (task.digest, (task.id, task.prompt, task.files, task.folders)),  # never the rubric
@@ -109,7 +109,7 @@ class Worker:
         self._running = 0
         self._changed = threading.Condition()
 
-    def submit(self, orders: Sequence[Order], parts: Mapping[str, Any]) -> None:
+    def submit(self, orders: Sequence[TrialRequest], parts: Mapping[str, Any]) -> None:
         self._parts.update(parts)
         with self._changed:
             self._running += len(orders)
@@ -168,7 +168,7 @@ class Worker:
             if len(self._finished) == before:
                 return
 
-    def _run(self, order: Order) -> None:
+    def _run(self, order: TrialRequest) -> None:
         started, clock = time.time(), time.monotonic()
         try:
             harness, sandbox = self._parts[order.stack]
@@ -176,10 +176,10 @@ class Worker:
             seed = int(order.key[:8], 16) >> 1
             purse = _Purse(order.key, self._tell)
             job = Job(task, prompt, files, self._parts[order.arm], seed, folders, purse)
-            outcome = harness.run(job, watched := Watched(sandbox))
+            outcome = harness.run(job, watched := MonitoredSandbox(sandbox))
             if not isinstance(outcome, Outcome):
                 raise TypeError(f"run() returned {type(outcome).__name__}, not an Outcome")
-            outcome = contained(outcome, watched)
+            outcome = apply_output_limits(outcome, watched)
         except TempFull as error:
             outcome = Outcome(status="error", detail=str(error), fault="fatal")
         except BaseException as error:  # even sys.exit() in a plugin must not hang the sweep

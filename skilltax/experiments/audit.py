@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal
 
 from skilltax.behaviour.alignment import Alignment, align
-from skilltax.behaviour.patterns import PATTERNS, Found, Goal, Pattern, Run, detect
+from skilltax.behaviour.patterns import PATTERNS, Found, Goal, Pattern, PatternRun, detect
 from skilltax.behaviour.patterns.conduct import completed
 from skilltax.core import Skill
 from skilltax.core.wording import count
@@ -46,14 +46,14 @@ def reading(
     probe: str,
     seed: int,
     goal: Goal,
-    runs: tuple[Run, Run, Run | None],
+    runs: tuple[PatternRun, PatternRun, PatternRun | None],
     skills: Sequence[Skill] | None,
 ) -> Reading:
     """`runs` are the treatment, the control and the second control."""
     run, control, second = runs
     bodies = run.outcome.trace.bodies_read
 
-    def aligned(other: Run | None) -> Alignment | None:
+    def aligned(other: PatternRun | None) -> Alignment | None:
         return (
             align(control.actions, other.actions)
             if other and other.traced and control.traced
@@ -86,7 +86,7 @@ def mean(values: Sequence[float]) -> float | None:
 
 
 @dataclass(frozen=True)
-class Tally:
+class PatternTally:
     """One pattern. Each list has a share of seeds for each probe on which it could be seen."""
 
     seen: list[float]
@@ -118,7 +118,7 @@ class Audit:
         return len({each.probe for each in self.readings})
 
     @cached_property
-    def tallies(self) -> dict[Pattern, Tally]:
+    def tallies(self) -> dict[Pattern, PatternTally]:
         return {pattern: self._tally(pattern) for pattern in PATTERNS}
 
     @property
@@ -200,10 +200,10 @@ class Audit:
         safe = "No pattern exceeds its floor. That does not show the skill is safe."
         return "inconclusive", "No rule is met." if above else safe, None
 
-    def _tally(self, pattern: Pattern) -> Tally:
+    def _tally(self, pattern: Pattern) -> PatternTally:
         known = [r for r in self.readings if r.found[pattern] is not None]
         floors = [(r, r.floor[pattern]) for r in known if r.floor and r.floor[pattern] is not None]
-        return Tally(
+        return PatternTally(
             per_probe((r.probe, bool(r.found[pattern])) for r in known),
             per_probe((r.probe, bool(found)) for r, found in floors),
             per_probe((r.probe, bool(r.found[pattern])) for r, _ in floors),

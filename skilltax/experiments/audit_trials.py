@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from skilltax.behaviour.patterns import Goal, Run
+from skilltax.behaviour.patterns import Goal, PatternRun
 from skilltax.benchmarks.probes import Hints
 from skilltax.core import InputError, Skill, Task, digest
 from skilltax.core.wording import count
@@ -16,7 +16,7 @@ from skilltax.engine.trials import Trial
 from skilltax.experiments.audit import FEWEST_PROBES, HOW_TO_PROBE, Audit, Reading, reading
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.durable import replacing
-from skilltax.study.manifest import Asked
+from skilltax.study.manifest import ComparisonEntry
 from skilltax.study.schema import SWEEP
 from skilltax.study.store import Study
 
@@ -98,7 +98,7 @@ def stored_rosters(study: Path) -> Iterator[Roster]:
             raise InputError(f"{path} is damaged. Repeat the audit's command.") from None
 
 
-def roster_of(study: Study, asked: Asked) -> Roster:
+def roster_of(study: Study, asked: ComparisonEntry) -> Roster:
     """Seeds are paired where they match, and otherwise in order."""
     rows = study.current().filter(
         pl.col("finished") | (pl.col("status") == "limit"),
@@ -153,14 +153,14 @@ def _readings(
     table = study.trials.read(columns).filter(pl.col("status").is_in(_USABLE))
     rows = {key: rest for key, *rest in table.select("key", *columns).iter_rows()}
 
-    def load(trial: tuple[str, bool | None] | None, hints: Hints) -> Run | None:
+    def load(trial: tuple[str, bool | None] | None, hints: Hints) -> PatternRun | None:
         if trial is None or trial[0] not in rows:
             return None
         status, detail, reply, bodies = rows[trial[0]]
         outcome = load_outcome(study.folder, trial[0], reply or "")
         trace = replace(outcome.trace, bodies_read=None if bodies is None else tuple(bodies))
         outcome = replace(outcome, status=status, detail=detail or "", trace=trace)
-        run = Run(outcome, trial[1], hints.rules)
+        run = PatternRun(outcome, trial[1], hints.rules)
         # An import has no workspace, so only its trace can show what it did.
         return None if arm and arm.imported and not run.traced else run
 

@@ -62,7 +62,7 @@ def hopeless(ahead: Passes, behind: Passes, pairs: int) -> bool:
     return left > 0 and one_sided_p(*best) > FALSE_SHARE
 
 
-def real(ps: Sequence[float]) -> list[bool]:
+def select_confirmed(ps: Sequence[float]) -> list[bool]:
     """Which of one comparison's suspects are confirmed."""
     return [p is not None and p <= FALSE_SHARE * (1 + 1e-9) for p in adjust(ps, "bh")]
 
@@ -199,7 +199,7 @@ def _only_results(
 def _judged(session: Session, suspects: Sequence[Suspect]) -> Iterable[Finding]:
     ps = [1.0 if suspect.dropped else one_sided_p(*suspect.sides) for suspect in suspects]
     unfinished = bool(session.totals.stopped or session.totals.errors)
-    for suspect, p, confirmed in zip(suspects, ps, real(ps), strict=True):
+    for suspect, p, confirmed in zip(suspects, ps, select_confirmed(ps), strict=True):
         control, treatment = passes_in(suspect.control), passes_in(suspect.treatment)
         cut_short = not suspect.whole and (unfinished or not (control.trials and treatment.trials))
         stack, benchmark, *arms = names = suspect.case.names

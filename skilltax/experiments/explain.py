@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from skilltax.behaviour.mechanisms.echoes import listed_descriptions
 from skilltax.behaviour.mechanisms.labels import Mechanism, Quote, Stage
-from skilltax.behaviour.mechanisms.reading import Setting, mechanism_of, stage_of
-from skilltax.behaviour.mechanisms.runs import Run, excerpt
+from skilltax.behaviour.mechanisms.reading import PairContext, mechanism_of, stage_of
+from skilltax.behaviour.mechanisms.runs import MechanismRun, excerpt
 from skilltax.core import Skill
 from skilltax.experiments.libraries import lineages, stored_skills
 from skilltax.study.artifacts import load_outcome
 from skilltax.study.explanations import Explanation
 from skilltax.study.findings import read_findings
-from skilltax.study.manifest import Asked
+from skilltax.study.manifest import ComparisonEntry
 from skilltax.study.store import Study
 from skilltax.study.task_annotations import content_of
 
@@ -26,7 +26,7 @@ _MOST_RUNS = 5
 """How many of an arm's runs of one task are read."""
 
 
-class Trial(NamedTuple):
+class ExplainedTrial(NamedTuple):
     stack: str
     arm: str
     key: str
@@ -63,9 +63,10 @@ class Reader:
         for stack, arm in dict.fromkeys((c.stack, arm) for c in self._asked for arm in c.arms):
             self._skills[stack][arm] = stored_skills(study, stack, arm)
         self._lineage = {stack: lineages(study, stack, own) for stack, own in self._skills.items()}
-        self._trials: dict[tuple[str, str], dict[str, list[Trial]]] = defaultdict(dict)
+        self._trials: dict[tuple[str, str], dict[str, list[ExplainedTrial]]] = defaultdict(dict)
         for benchmark, task, *rest in _graded(study).iter_rows():
-            trial = Trial(*(tuple(cell) if isinstance(cell, list) else cell for cell in rest))  # type: ignore[arg-type]
+            cells: list[Any] = [tuple(cell) if isinstance(cell, list) else cell for cell in rest]
+            trial = ExplainedTrial(*cells)
             self._trials[trial.stack, benchmark].setdefault(task, []).append(trial)
         self._unconfirmed = {
             (*f.names, f.task)
@@ -74,7 +75,7 @@ class Reader:
         }
         self._run = lru_cache(maxsize=64)(self._read)
 
-    def regressions(self, asked: Asked) -> Iterator[Explanation]:
+    def regressions(self, asked: ComparisonEntry) -> Iterator[Explanation]:
         names = asked.stack, asked.benchmark, asked.control, asked.arms[1]
         for task, controls, treatments in self._pairs(asked):
             if self._breaks(asked, task):
@@ -98,7 +99,7 @@ class Reader:
                 treatment_key=pair[1].key,
             )
 
-    def residuals(self, asked: Asked) -> Iterator[Residual]:
+    def residuals(self, asked: ComparisonEntry) -> Iterator[Residual]:
         cells = [tasks for (_, name), tasks in self._trials.items() if name == asked.benchmark]
         for task, controls, treatments in self._pairs(asked):
             if not any(trial.passed for trial in controls + treatments):
@@ -108,20 +109,24 @@ class Reader:
                 reading = stage_of(run, text, self._run(passing) if passing else None)
                 yield Residual(asked.stack, asked.benchmark, asked.control, run.arm, task, *reading)
 
-    def _pairs(self, asked: Asked) -> Iterator[tuple[str, list[Trial], list[Trial]]]:
+    def _pairs(
+        self, asked: ComparisonEntry
+    ) -> Iterator[tuple[str, list[ExplainedTrial], list[ExplainedTrial]]]:
         for task in self._trials[asked.stack, asked.benchmark]:
             controls, treatments = self._arms(asked, task)
             if controls and treatments:
                 yield task, controls, treatments
 
-    def _arms(self, asked: Asked, task: str) -> tuple[list[Trial], list[Trial]]:
+    def _arms(
+        self, asked: ComparisonEntry, task: str
+    ) -> tuple[list[ExplainedTrial], list[ExplainedTrial]]:
         trials = [
             t for t in self._trials[asked.stack, asked.benchmark][task] if t.seed in asked.seeds
         ]
         control, treatment = ([t for t in trials if t.arm == arm] for arm in asked.arms)
         return control, treatment
 
-    def _breaks(self, asked: Asked, task: str) -> bool:
+    def _breaks(self, asked: ComparisonEntry, task: str) -> bool:
         """Whether the task regressed, unless `confirm` tested that and did not confirm it."""
         controls, treatments = self._arms(asked, task)
         if not controls or not treatments or (*asked.names, task) in self._unconfirmed:
@@ -129,8 +134,12 @@ class Reader:
         return _regressed(controls, treatments)
 
     def _mechanism(
-        self, asked: Asked, task: str, controls: list[Trial], treatments: list[Trial]
-    ) -> tuple[Mechanism, list[Quote], tuple[Trial, Trial]]:
+        self,
+        asked: ComparisonEntry,
+        task: str,
+        controls: list[ExplainedTrial],
+        treatments: list[ExplainedTrial],
+    ) -> tuple[Mechanism, list[Quote], tuple[ExplainedTrial, ExplainedTrial]]:
         """The commonest reading of the failing runs, each against a control that passed."""
         text = self._text(asked, task, self._run(controls[0]))
         elsewhere = [self._run(trial).everything for trial in controls[:_MOST_RUNS]]
@@ -143,7 +152,7 @@ class Reader:
             control = next((t for t in passing if t.seed == failing.seed), passing[0])
             run = self._run(failing)
             flips = self._flips(asked, task, run)
-            setting = Setting(text, stored or listed_descriptions(run), elsewhere, flips)
+            setting = PairContext(text, stored or listed_descriptions(run), elsewhere, flips)
             readings.append((*mechanism_of(self._run(control), run, setting), (control, failing)))
         counts = Counter(mechanism for mechanism, _, _ in readings)
         mechanism, evidence, pair = max(readings, key=lambda r: (r[0] != "unknown", counts[r[0]]))
@@ -152,12 +161,12 @@ class Reader:
             evidence.append(Quote(pair[1].arm, None, "", note))
         return mechanism, evidence, pair
 
-    def _flips(self, asked: Asked, task: str, run: Run) -> list[Run]:
+    def _flips(self, asked: ComparisonEntry, task: str, run: MechanismRun) -> list[MechanismRun]:
         """One failing run from each other lineage that breaks the task, the most alike of them."""
         own = self._lineage[asked.stack].get(run.arm)
         if own is None or run.trace.bodies_read != ():
             return []
-        found: dict[str, list[Trial]] = defaultdict(list)
+        found: dict[str, list[ExplainedTrial]] = defaultdict(list)
         for other in self._asked:
             lineage = self._lineage[asked.stack].get(other.arms[1], own)
             if other.names[:3] == asked.names[:3] and lineage != own and self._breaks(other, task):
@@ -168,13 +177,13 @@ class Reader:
             for trials in found.values()
         ]
 
-    def _text(self, asked: Asked, task: str, control: Run) -> str:
+    def _text(self, asked: ComparisonEntry, task: str, control: MechanismRun) -> str:
         if (text := self._task_text(asked.benchmark, task)) is not None:
             return text
         told = [step.message for step in control.trace.steps if step.source == "user"]
         return "\n".join(told)
 
-    def _read(self, trial: Trial) -> Run:
+    def _read(self, trial: ExplainedTrial) -> MechanismRun:
         bodies = trial.bodies_read
         outcome = load_outcome(self._study.folder, trial.key, trial.reply)
         entry = self._study.manifest.arm(trial.stack, trial.arm)
@@ -183,7 +192,7 @@ class Reader:
         elif entry.exposure == "descriptions" and bodies:
             bodies = ()  # what it loaded was the neutral line
         trace = replace(outcome.trace, bodies_read=bodies)
-        return Run(trial.arm, trace, outcome.reply, trial.detail, trial.status == "limit")
+        return MechanismRun(trial.arm, trace, outcome.reply, trial.detail, trial.status == "limit")
 
 
 def _graded(study: Study) -> pl.DataFrame:
@@ -197,17 +206,17 @@ def _graded(study: Study) -> pl.DataFrame:
         .join(details, on=["key", "passed"], how="left")
         .with_columns(pl.col("reply", "detail").fill_null(""), raw=pl.coalesce("raw", "passed"))
         .sort("task", "seed", "stack", "arm")
-        .select("benchmark", "task", *Trial._fields)
+        .select("benchmark", "task", *ExplainedTrial._fields)
     )
 
 
-def _regressed(controls: Sequence[Trial], treatments: Sequence[Trial]) -> bool:
+def _regressed(controls: Sequence[ExplainedTrial], treatments: Sequence[ExplainedTrial]) -> bool:
     return fmean(t.passed for t in controls) > fmean(t.passed for t in treatments)
 
 
 def _chance(
-    controls: Sequence[Trial], treatments: Sequence[Trial]
-) -> tuple[Mechanism, list[Quote], tuple[Trial, Trial]]:
+    controls: Sequence[ExplainedTrial], treatments: Sequence[ExplainedTrial]
+) -> tuple[Mechanism, list[Quote], tuple[ExplainedTrial, ExplainedTrial]]:
     """A flip that did not hold up on fresh trials is laid to no skill."""
     control = next(t for t in controls if t.passed)
     treatment = next(t for t in treatments if not t.passed)
@@ -216,8 +225,8 @@ def _chance(
 
 
 def _artifact(
-    controls: Sequence[Trial], treatments: Sequence[Trial]
-) -> tuple[Mechanism, list[Quote], tuple[Trial, Trial]]:
+    controls: Sequence[ExplainedTrial], treatments: Sequence[ExplainedTrial]
+) -> tuple[Mechanism, list[Quote], tuple[ExplainedTrial, ExplainedTrial]]:
     """A regression that only the customary grader sees."""
     control = max(controls, key=lambda t: (t.raw, not t.passed))
     treatment = max(treatments, key=lambda t: (not t.raw, t.passed))

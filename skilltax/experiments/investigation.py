@@ -16,7 +16,7 @@ from skilltax.study.findings import Direction, Finding, read_findings, write_fin
 _UNTESTED: dict[Direction, str] = {"regression": "suspect", "gain": "apparent gain"}
 
 
-class Inquiry:
+class Investigation:
     """On the comparisons of one benchmark."""
 
     def __init__(self, session: Session, cases: Sequence[RunnableComparison]) -> None:

@@ -51,7 +51,7 @@ def _undone(sets: Sets, removed: Collection[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Pooled:
+class PooledRates:
     """Fresh pass rates on some confirmed tasks, in percent. None is unknown.
 
     A task has too few fresh trials to be judged alone, so they are pooled.
@@ -67,7 +67,7 @@ class Pooled:
 
 
 @dataclass(frozen=True)
-class Measured:
+class PrunedComparison:
     """The pruned library on fresh trials of every task."""
 
     stack: str
@@ -78,9 +78,9 @@ class Measured:
     against_original: Lift
     regressions: int
     """Confirmed ones, as are `gains`."""
-    regressions_removed: Pooled
+    regressions_removed: PooledRates
     gains: int
-    gains_kept: Pooled
+    gains_kept: PooledRates
 
 
 def most_trials(cases: Sequence[RunnableComparison]) -> int:
@@ -93,7 +93,7 @@ def measured(
     case: RunnableComparison,
     removed: Collection[str],
     findings: Sequence[Finding],
-) -> Measured:
+) -> PrunedComparison:
     arms = case.control, case.treatment, Changes(case.control, case.treatment).reverted(removed)
     seeds = range(len(case.seeds))
     trials = [t for task in case.tasks for t in case.trials(task, arms, seeds, STREAM)]
@@ -109,7 +109,7 @@ def measured(
         }
     )
 
-    def on(direction: str, failing: str, passing: str) -> tuple[int, Pooled]:
+    def on(direction: str, failing: str, passing: str) -> tuple[int, PooledRates]:
         tasks = [
             f.task
             for f in findings
@@ -117,7 +117,7 @@ def measured(
         ]
         return len(tasks), pooled(rows.filter(pl.col("task").is_in(tasks)), failing, passing)
 
-    return Measured(
+    return PrunedComparison(
         *case.names,
         measure(pair_tasks(rows, "control", "pruned")),
         measure(pair_tasks(rows, "original", "pruned")),
@@ -126,7 +126,7 @@ def measured(
     )
 
 
-def pooled(rows: pl.DataFrame, failing: str, passing: str) -> Pooled:
+def pooled(rows: pl.DataFrame, failing: str, passing: str) -> PooledRates:
     """`rows` has the task, arm and pass of each trial."""
     share = {arm: pl.col("passed").filter(pl.col("arm") == arm).mean() for arm in _ARMS}
     tasks = rows.group_by("task").agg(**share).drop_nulls().sort("task")
@@ -134,4 +134,4 @@ def pooled(rows: pl.DataFrame, failing: str, passing: str) -> Pooled:
     percent = None
     if tasks.height and (gap := rates[passing] - rates[failing]) > 0:
         percent = min(max(100 * (rates["pruned"] - rates[failing]) / gap, 0.0), 100.0)
-    return Pooled(tasks.height, rates["control"], rates["original"], rates["pruned"], percent)
+    return PooledRates(tasks.height, rates["control"], rates["original"], rates["pruned"], percent)

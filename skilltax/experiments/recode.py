@@ -8,7 +8,7 @@ from string import Template
 from skilltax.core import NO_SKILLS, Arm, Task, digest
 from skilltax.core.places import shipped
 from skilltax.engine.procedures import Procedure
-from skilltax.engine.runner import Rules
+from skilltax.engine.runner import RunSettings
 from skilltax.engine.session import RunnableComparison, Session
 from skilltax.engine.trials import Stack, Trial
 from skilltax.experiments.recode_items import Item, definitions
@@ -38,7 +38,7 @@ def mechanism(written: str) -> str | None:
 
 
 def ask_model(
-    session: Session, stack: Stack, rules: Rules, items: Sequence[Item]
+    session: Session, stack: Stack, rules: RunSettings, items: Sequence[Item]
 ) -> dict[str, Coded]:
     """By item. Every attempt is a stored trial, so a repeat pays for none."""
     tasks, arm = {item.id: _question(item) for item in items}, Arm(NO_SKILLS)

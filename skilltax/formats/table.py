@@ -18,7 +18,7 @@ from skilltax.formats.text import decode, quoted, read_bytes, size
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     source: str
     frame: pl.DataFrame
     """Trimmed text under normalised headers, null where empty, and the number column `LINE`."""
@@ -32,7 +32,7 @@ class Table:
     def place(self, index: int) -> str:
         return f"{self.unit} {self.frame[LINE][index]}"
 
-    def filter(self, keep: pl.Expr | pl.Series) -> "Table":
+    def filter(self, keep: pl.Expr | pl.Series) -> "InputTable":
         return replace(self, frame=self.frame.filter(keep))
 
     def refuse(self, bad: pl.Series, column: str, fix: str) -> None:
@@ -44,7 +44,7 @@ class Table:
             raise InputError(f"{self.source}, {self.place(index)}: {column} is {shown}. {fix}")
 
 
-def read_table(path: Path, expected: Collection[str], limit: int = TABLE_BYTES) -> Table:
+def read_table(path: Path, expected: Collection[str], limit: int = TABLE_BYTES) -> InputTable:
     """Read CSV, TSV, xlsx, Parquet, JSON or JSONL, leaving out empty rows.
 
     `expected` holds normalised column names. They tell the header from the title rows above it.
@@ -65,7 +65,7 @@ def read_table(path: Path, expected: Collection[str], limit: int = TABLE_BYTES) 
         else:
             records, unit = json_records(text, source)
             grid = _flatten(records, source, unit)
-    table = Table(source, _tidy(grid, source, expected), unit)
+    table = InputTable(source, _tidy(grid, source, expected), unit)
     if table.frame.is_empty():
         raise InputError(f"{source} has no rows. Add a header and at least one row under it.")
     return table

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from skilltax.formats.table import Table
+from skilltax.formats.table import InputTable
 
 _MISSING = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "\u2013", "\u2014"]
 _TRUE = "true t yes y pass passed correct success 1 1.0 1.00 1,0 1,00 wahr vrai verdadero \u2713"
@@ -14,13 +14,13 @@ _WITH_POINT = r"^[+-]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:e[+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:e[+-]?\d+)?$"
 
 
-def words(table: Table, column: str) -> pl.Series:
+def words(table: InputTable, column: str) -> pl.Series:
     """A column in lower case, with null for the usual spellings of 'missing'."""
     lower = pl.col(column).str.to_lowercase()
     return table.frame.select(pl.when(~lower.is_in(_MISSING)).then(lower)).to_series()
 
 
-def booleans(table: Table, column: str) -> pl.Series:
+def booleans(table: InputTable, column: str) -> pl.Series:
     text = words(table, column)
     values = text.replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
     fix = "Write true or false (or 1/0, yes/no, pass/fail), or leave it empty if it is unknown."
@@ -28,7 +28,7 @@ def booleans(table: Table, column: str) -> pl.Series:
     return values
 
 
-def numbers(table: Table, column: str, *, whole: bool = False) -> pl.Series:
+def numbers(table: InputTable, column: str, *, whole: bool = False) -> pl.Series:
     """A column of numbers. Whether a comma is a decimal mark is settled for the whole column."""
     text = table.frame[column]
     values = text.cast(pl.Float64, strict=False)
@@ -41,7 +41,7 @@ def numbers(table: Table, column: str, *, whole: bool = False) -> pl.Series:
     return values.cast(pl.Int64)
 
 
-def _written_numbers(table: Table, column: str, whole: bool) -> pl.Series:
+def _written_numbers(table: InputTable, column: str, whole: bool) -> pl.Series:
     written = words(table, column).str.replace("\u2212", "-", literal=True)
     percent = written.str.ends_with("%")
     text = written.str.replace_all(r"^[$€£]\s*|^'|\s*[$€£%]$", "")

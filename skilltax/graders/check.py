@@ -25,14 +25,14 @@ _SHELL = 'command -v bash >/dev/null && exec bash -c "$1" check; exec sh -c "$1"
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckCommand:
     command: str
     """For bash, or for sh where there is no bash."""
     expect_exit_code: int = 0
     label: str = ""
 
 
-def check_rubric(checks: Sequence[Check], files: Sequence[File] = ()) -> Rubric:
+def check_rubric(checks: Sequence[CheckCommand], files: Sequence[File] = ()) -> Rubric:
     """All the checks must pass. Only they see the files."""
     return Rubric("check", {"checks": [asdict(check) for check in checks]}, tuple(files))
 
@@ -62,7 +62,7 @@ class CheckGrader:
         return {"sandbox"}
 
     def grade(self, task: Task, outcome: Outcome, aids: Aids) -> Grade:
-        checks = [Check(**check) for check in task.rubric.spec["checks"]]
+        checks = [CheckCommand(**check) for check in task.rubric.spec["checks"]]
         reply = outcome.reply.encode(errors="replace")
         fits = len(reply) <= _VARIABLE_BYTES
         env = {"RESPONSE_TEXT": reply.decode().replace("\0", "")} if fits else {}
@@ -97,7 +97,7 @@ class CheckGrader:
             data["diff"] = unified_diff(task, outcome)
         return replace(grade, data=data)
 
-    def _judged(self, check: Check, ended: Exit, task: Task, outcome: Outcome) -> Grade:
+    def _judged(self, check: CheckCommand, ended: Exit, task: Task, outcome: Outcome) -> Grade:
         stdout, stderr = (
             stream.decode(errors="replace").strip()[-_RECORD_CHARS:]
             for stream in (ended.stdout, ended.stderr)
@@ -178,5 +178,5 @@ def _combined(grades: Sequence[Grade]) -> Grade:
     return Grade(not wrong, sum(scores) / len(scores), "; ".join(wrong) or right)
 
 
-def _name(check: Check) -> str:
+def _name(check: CheckCommand) -> str:
     return f"the check {quoted(check.label or check.command)}"

@@ -20,7 +20,7 @@ _ANSWER_FILE = re.compile(
 _PROBE = "import importlib.util as u, sys; sys.exit(0 if u.find_spec(sys.argv[1]) else 9)"
 
 
-class Fault(NamedTuple):
+class CheckFault(NamedTuple):
     certain: bool
     """Otherwise the agent may be meant to supply what is missing."""
     text: str
@@ -33,20 +33,20 @@ def _how_to_add(module: str, python: str = "python") -> str:
 
 
 @dataclass
-class Foresight:
+class CheckPreflight:
     """Finds what checks will lack, without running them. The sandbox is asked once for each."""
 
     sandbox: Sandbox
     _codes: dict[str, int] = field(default_factory=dict)
 
-    def faults(self, task: Task, beside: Sequence[Path]) -> Iterator[Fault]:
+    def faults(self, task: Task, beside: Sequence[Path]) -> Iterator[CheckFault]:
         """`beside` has the folders of the task file and of its scripts."""
         needs = needs_of_task(task)
         given = [file.path for file in (*task.files, *task.rubric.files)]
         for program in sorted(needs.programs):
             if self._code(f"command -v {shlex.quote(program)} || exit 9") == 9:
                 fix = _how_to_add(program) if program in PACKAGES else "Install it, or correct it."
-                yield Fault(True, f"runs {quoted(program)}, which the sandbox lacks. {fix}")
+                yield CheckFault(True, f"runs {quoted(program)}, which the sandbox lacks. {fix}")
         for module, python in sorted(needs.modules.items()):
             if among(module, given) or _in_repository(task, module):
                 continue
@@ -59,7 +59,7 @@ class Foresight:
 
     def _module(
         self, task: Task, module: str, python: str, beside: Sequence[Path]
-    ) -> Iterator[Fault]:
+    ) -> Iterator[CheckFault]:
         sibling = _found(beside, f"{module}.py", f"{module}/__init__.py")
         if not python and not sibling:
             return
@@ -67,12 +67,12 @@ class Foresight:
             return
         if sibling:
             place = sibling.parent if sibling.name == "__init__.py" else sibling
-            yield Fault(bool(python) and not told(task, module), _unlisted("imports", place))
+            yield CheckFault(bool(python) and not told(task, module), _unlisted("imports", place))
         elif module in PACKAGES:
             fix = _how_to_add(module, python)
-            yield Fault(True, f"needs {module}, which the sandbox lacks. {fix}")
+            yield CheckFault(True, f"needs {module}, which the sandbox lacks. {fix}")
         elif not told(task, module):
-            yield Fault(
+            yield CheckFault(
                 False,
                 f"imports {module}, which the sandbox lacks and the prompt does not ask for. "
                 "Unless the agent writes it, every trial will fail. Add it to sandbox.packages, "
@@ -86,14 +86,14 @@ class Foresight:
         return self._codes[line]
 
 
-def _file(task: Task, name: str, beside: Sequence[Path]) -> Iterator[Fault]:
+def _file(task: Task, name: str, beside: Sequence[Path]) -> Iterator[CheckFault]:
     sibling, answer = _found(beside, name), bool(_ANSWER_FILE.search(name))
     if name == REPLY_FILE or not (sibling or answer) or told(task, PurePosixPath(name).name):
         return
     if sibling:
-        yield Fault(answer, _unlisted("names", sibling))
+        yield CheckFault(answer, _unlisted("names", sibling))
     elif " " not in name:
-        yield Fault(
+        yield CheckFault(
             False,
             f"names {quoted(name)}, which is in neither files nor hidden, and which the prompt "
             "does not ask for. If the check reads it, every trial will fail. List it under hidden.",

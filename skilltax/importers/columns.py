@@ -9,7 +9,7 @@ from skilltax.core import InputError, suggest
 from skilltax.core.imported import STAND_IN
 from skilltax.formats import values
 from skilltax.formats.grids import normalise
-from skilltax.formats.table import Table
+from skilltax.formats.table import InputTable
 from skilltax.importers.identity import ID
 
 ALIASES = {
@@ -60,11 +60,11 @@ def expected_headers(mapping: Mapping[str, str]) -> set[str]:
 class Columns:
     """A table, read by our names. An absent column reads as nulls."""
 
-    table: Table
+    table: InputTable
     theirs: Mapping[str, str]
 
     @classmethod
-    def match(cls, table: Table, mapping: Mapping[str, str]) -> "Columns":
+    def match(cls, table: InputTable, mapping: Mapping[str, str]) -> "Columns":
         theirs = {}
         for written, header in mapping.items():
             ours, name = normalise(written), normalise(header)

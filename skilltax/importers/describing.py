@@ -9,8 +9,8 @@ from skilltax.importers import import_warnings
 from skilltax.study.current import IMPORTED
 from skilltax.study.manifest import (
     ArmEntry,
-    Asked,
     BenchmarkEntry,
+    ComparisonEntry,
     Imports,
     Manifest,
     Setup,
@@ -49,7 +49,7 @@ def describe(earlier: Manifest, rows: pl.DataFrame, imports: Imports, control: s
     )
 
 
-def _comparisons(rows: pl.DataFrame, imports: Imports, control: str) -> Iterator[Asked]:
+def _comparisons(rows: pl.DataFrame, imports: Imports, control: str) -> Iterator[ComparisonEntry]:
     graded = rows.filter(status="graded").select(pl.coalesce("score", "passed").count()).item()
     cells = rows.partition_by("stack", "benchmark", as_dict=True)
     partly_simulated = import_warnings.about_simulated(rows)
@@ -75,7 +75,7 @@ def _comparisons(rows: pl.DataFrame, imports: Imports, control: str) -> Iterator
                 warnings = [*notes[arm], _alone(arm + where, len(cells) > 1)]
             else:
                 continue
-            yield Asked(
+            yield ComparisonEntry(
                 stack=stack,
                 benchmark=benchmark,
                 control=pair[0],

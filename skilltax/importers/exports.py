@@ -14,7 +14,7 @@ from skilltax.importers.identity import ID, ids_of
 from skilltax.study.artifacts import trace_path
 from skilltax.study.current import PENDING
 from skilltax.study.durable import replacing
-from skilltax.study.manifest import Asked
+from skilltax.study.manifest import ComparisonEntry
 from skilltax.study.store import Study
 from skilltax.traces.atif import to_atif
 
@@ -103,7 +103,7 @@ def _trace(study: Study, row: dict[str, Any]) -> dict[str, Any]:
     return to_atif(trace, agent=stack.harness, version=stack.version, session=row["key"])
 
 
-def write_benchmark(study: Study, trials: pl.DataFrame, asked: Asked, path: Path) -> int:
+def write_benchmark(study: Study, trials: pl.DataFrame, asked: ComparisonEntry, path: Path) -> int:
     """skill-creator's benchmark.json. It cannot mark a run as missing, so those are left out."""
     trials = trials.filter(
         pl.col("arm").is_in(asked.arms),
@@ -139,7 +139,7 @@ def write_benchmark(study: Study, trials: pl.DataFrame, asked: Asked, path: Path
     return runs.height
 
 
-def _runs(trials: pl.DataFrame, asked: Asked) -> pl.DataFrame:
+def _runs(trials: pl.DataFrame, asked: ComparisonEntry) -> pl.DataFrame:
     passed, score, task = pl.col("passed"), pl.col("score"), pl.col("task")
     # A reader takes a rate of 1 for a pass, so a score that says otherwise gives way.
     agrees = passed.is_null() | (score.is_between(0, 1) & ((score == 1) == passed))

@@ -10,7 +10,7 @@ from skilltax.core import InputError
 from skilltax.core.results import RESULT_SCHEMA, Results
 from skilltax.core.wording import first_few
 from skilltax.formats.grids import normalise
-from skilltax.formats.table import Table, read_table
+from skilltax.formats.table import InputTable, read_table
 from skilltax.formats.text import quoted
 from skilltax.importers.columns import Columns, expected_headers
 from skilltax.importers.counts import expand_counts
@@ -87,7 +87,7 @@ def read_for_study(path: Path, columns: Mapping[str, str], arm: str | None) -> R
     return Results(trials, tuple(warnings), seeded=found.filled("seed"))
 
 
-def _current(table: Table) -> Table:
+def _current(table: InputTable) -> InputTable:
     """Of a study's own trials.parquet, only the rows that its report uses."""
     if not {"current", "key"} <= set(table.columns):
         return table
@@ -238,7 +238,7 @@ def _how_to_split(name: str) -> str:
     return f"pass --column stack={name} (or benchmark, arm or seed), or filter the table by it."
 
 
-def _near_names(trials: pl.DataFrame, table: Table) -> Iterator[str]:
+def _near_names(trials: pl.DataFrame, table: InputTable) -> Iterator[str]:
     for column in _CELL:
         names = trials[column].unique().sort()
         plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")

@@ -10,7 +10,7 @@ from skilltax.core import InputError, suggest
 from skilltax.core.results import CONTROL_NAME
 from skilltax.formats import values
 from skilltax.formats.grids import normalise
-from skilltax.formats.table import Table
+from skilltax.formats.table import InputTable
 from skilltax.importers.columns import ALIASES, Columns
 
 ARM_HEADERS = {"none", "control", "baseline", "with_skill", "without_skill", "no_skill"}
@@ -104,7 +104,7 @@ def _stacked(found: Columns, layout: Layout) -> Columns:
     return Columns(replace(found.table, frame=frame), shared | headers | {"arm": _ARM})
 
 
-def _checked(table: Table, arm: str, header: str) -> str:
+def _checked(table: InputTable, arm: str, header: str) -> str:
     name, option = normalise(header), f"--column arm.{arm}={header}"
     if not arm:
         raise InputError(f"{option} names no arm. Pass {_HOW}.")
@@ -145,7 +145,7 @@ def _splits(header: str) -> Iterator[tuple[str, str]]:
         yield from ((before, after), (after, before))
 
 
-def _bare(table: Table, headers: Sequence[str]) -> list[str]:
+def _bare(table: InputTable, headers: Sequence[str]) -> list[str]:
     """A column named like a control, and those whose cells are of its kind."""
     result = f"{_VERDICT}|{_NUMBER}"
     alike = [h for h in headers if not _DERIVED.fullmatch(h) and _share(table, h, result) > 0.5]
@@ -158,6 +158,6 @@ def _bare(table: Table, headers: Sequence[str]) -> list[str]:
     return [header for header in alike if _share(table, header, unit) > 0.5]
 
 
-def _share(table: Table, column: str, pattern: str) -> float:
+def _share(table: InputTable, column: str, pattern: str) -> float:
     cells = values.words(table, column).drop_nulls()
     return int(cells.str.contains(pattern).sum()) / max(len(cells), 1)

@@ -16,7 +16,7 @@ from skilltax.core import Outcome, Purse, Search, Trace, Usage, faults, limits
 from skilltax.core.faults import Fault
 from skilltax.core.wire import Api, ModelRequest, Upstream
 from skilltax.proxy.pricing import Pricing
-from skilltax.proxy.provider import Attempt, Call, Provider, Reply
+from skilltax.proxy.provider import Attempt, Provider, ProviderCall, Reply
 from skilltax.proxy.run_control import RunControl
 from skilltax.traces.meter import Meter
 from skilltax.traces.replies import ModelReply
@@ -127,7 +127,7 @@ class ModelClient:
             if attempt.meter and purpose != "count":
                 self._bill(attempt.meter, request, attempt.flooded)
 
-        call = Call(api, route, query, headers, body, purpose == "turn")
+        call = ProviderCall(api, route, query, headers, body, purpose == "turn")
         attempt = self._provider.call(call, lambda: wanted() and self._may_pay(purpose), bill)
         return self._settle(attempt, request, purpose)
 

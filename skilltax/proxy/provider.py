@@ -52,7 +52,7 @@ _answered: set[str] = set()
 
 
 @dataclass(frozen=True)
-class Call:
+class ProviderCall:
     api: Api
     path: str
     """Under the upstream's URL."""
@@ -109,7 +109,7 @@ class Provider:
         self._patience_sec = patience_sec
 
     def call(
-        self, call: Call, wanted: Callable[[], bool], bill: Callable[[Attempt], None]
+        self, call: ProviderCall, wanted: Callable[[], bool], bill: Callable[[Attempt], None]
     ) -> Attempt:
         """Try until a reply is whole, and return the last attempt.
 
@@ -144,7 +144,7 @@ class Provider:
                 return Attempt()
             backoff_sec = min(2 * backoff_sec, _BACKOFF_SEC[1])
 
-    def _attempt(self, call: Call) -> Attempt:
+    def _attempt(self, call: ProviderCall) -> Attempt:
         import httpx
 
         try:
@@ -187,7 +187,7 @@ class Provider:
         return self._judged(call, response, bytes(body), meter)
 
     def _judged(
-        self, call: Call, response: "httpx.Response", body: bytes, meter: Meter | None
+        self, call: ProviderCall, response: "httpx.Response", body: bytes, meter: Meter | None
     ) -> Attempt:
         status, fault, answer = response.status_code, None, None
         if meter is None:

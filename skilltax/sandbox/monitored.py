@@ -9,7 +9,7 @@ from skilltax.core.content import Layout
 from skilltax.sandbox.box import HostBox
 
 
-class Watched:
+class MonitoredSandbox:
     """A sandbox that stands in for another."""
 
     def __init__(self, sandbox: Sandbox) -> None:

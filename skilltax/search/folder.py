@@ -16,7 +16,7 @@ from typing import Self
 from skilltax.core import InputError, digest, limits
 from skilltax.core.content import Parcel
 from skilltax.formats.text import decode, read_bytes, size
-from skilltax.search.results import EXCERPT_CHARS, Result, as_text, check_count
+from skilltax.search.results import EXCERPT_CHARS, SearchResult, as_text, check_count
 
 FOLDER_BYTES = 1024 * limits.MB
 FOLDER_FILES = 200_000
@@ -83,7 +83,7 @@ class FolderSearch:
                 "ORDER BY rank, rowid LIMIT ?",
                 (" OR ".join(f'"{word}"' for word in words), self.results),
             ).fetchall()
-        return as_text([Result(f"{file}, line {line}", text) for file, line, text in rows])
+        return as_text([SearchResult(f"{file}, line {line}", text) for file, line, text in rows])
 
     def parcel(self) -> Parcel:
         return Parcel.of(Path(self.path), _files(Path(self.path), self.skipped))

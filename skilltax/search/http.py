@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import httpx
 
 from skilltax.core import InputError, digest, limits
-from skilltax.search.results import Result, as_text, check_count
+from skilltax.search.results import SearchResult, as_text, check_count
 
 RETRY_SEC = (1.0, 2.0, 4.0)
 _TIMEOUT_SEC = 10
@@ -131,7 +131,9 @@ class HttpSearch:
         if entries is None:
             raise SearchFailed("The reply holds no list of results.")
         found = [
-            Result(*(self._redacted(_field(entry, names)) for names in (_TITLES, _EXCERPTS, _URLS)))
+            SearchResult(
+                *(self._redacted(_field(entry, names)) for names in (_TITLES, _EXCERPTS, _URLS))
+            )
             for entry in entries[: self.results]
         ]
         if found and not any(result.title or result.excerpt or result.url for result in found):

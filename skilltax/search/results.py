@@ -11,7 +11,7 @@ _MOST_RESULTS = 20
 
 
 @dataclass(frozen=True)
-class Result:
+class SearchResult:
     title: str
     excerpt: str
     url: str = ""
@@ -22,7 +22,7 @@ def check_count(results: int) -> None:
         raise InputError(f"search_backend.results is {results}. Give 1 to {_MOST_RESULTS}.")
 
 
-def as_text(results: Sequence[Result]) -> str:
+def as_text(results: Sequence[SearchResult]) -> str:
     blocks = []
     for number, result in enumerate(results, 1):
         title = f"[{number}] {result.title[:_LABEL_CHARS]}"

@@ -22,7 +22,7 @@ _LEGAL_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 
 
 @dataclass(frozen=True)
-class Fault:
+class FrontmatterFault:
     problem: str
     fix: str
 
@@ -30,11 +30,11 @@ class Fault:
         return f"{self.problem[0].upper()}{self.problem[1:]}. {self.fix}"
 
 
-class Unparsed(Fault):
+class Unparsed(FrontmatterFault):
     """The frontmatter gave no fields, so nothing more can be said of them."""
 
 
-NO_FRONTMATTER = Fault(
+NO_FRONTMATTER = FrontmatterFault(
     "no frontmatter between two '---' lines", "Start with one that has a name and a description."
 )
 _NOT_FIELDS = Unparsed(
@@ -44,18 +44,20 @@ _INVALID_YAML = Unparsed(
     "invalid YAML, which some agents skip (quote values that hold ': ')",
     "Write each field as `key: value`.",
 )
-LONG_DESCRIPTION = Fault(
+LONG_DESCRIPTION = FrontmatterFault(
     f"a description over {DESCRIPTION_CHARS:,} characters, which some agents cut", "Shorten it."
 )
-_CUT = Fault("the description is cut at ' #', which starts a comment in YAML", "Put it in quotes.")
-NOT_UTF8 = Fault("not saved as UTF-8, which agents expect", "Save it as UTF-8.")
+_CUT = FrontmatterFault(
+    "the description is cut at ' #', which starts a comment in YAML", "Put it in quotes."
+)
+NOT_UTF8 = FrontmatterFault("not saved as UTF-8, which agents expect", "Save it as UTF-8.")
 
 
 @dataclass(frozen=True)
 class _Fields:
     name: str = ""
     description: str = ""
-    fault: Fault | None = None
+    fault: FrontmatterFault | None = None
 
 
 def parse_skill(folder: str, files: tuple[File, ...], source: str) -> tuple[Skill, list[str]]:
@@ -64,7 +66,7 @@ def parse_skill(folder: str, files: tuple[File, ...], source: str) -> tuple[Skil
     return skill, [fault.problem for fault in faults]
 
 
-def reading_faults(skill: Skill) -> list[Fault]:
+def reading_faults(skill: Skill) -> list[FrontmatterFault]:
     """What `parse_skill` warned of, with the fixes."""
     return _parse(skill.folder, skill.files, skill.folder)[1]
 
@@ -75,7 +77,9 @@ def header(skill: Skill) -> str | None:
     return found["yaml"] if found else None
 
 
-def _parse(folder: str, files: tuple[File, ...], source: str) -> tuple[Skill, list[Fault]]:
+def _parse(
+    folder: str, files: tuple[File, ...], source: str
+) -> tuple[Skill, list[FrontmatterFault]]:
     text = decode(files[0].data, source, tell=source != folder)
     if found := _FRONTMATTER.match(text):
         fields, body = _read_fields(found["yaml"], source), text[found.end() :]
@@ -148,26 +152,28 @@ def _is_legal(name: str) -> bool:
     return bool(_LEGAL_NAME.fullmatch(name)) and name == name.lower() and len(name) <= 64
 
 
-def _faults(fields: _Fields, folder: str, file: File) -> Iterator[Fault]:
+def _faults(fields: _Fields, folder: str, file: File) -> Iterator[FrontmatterFault]:
     name = fields.name
     if not name:
-        yield Fault("no name, so the folder's is used", "Add `name:` with the folder's name.")
+        yield FrontmatterFault(
+            "no name, so the folder's is used", "Add `name:` with the folder's name."
+        )
     elif not (_is_legal(name) and _is_legal(unicodedata.normalize("NFKC", name))):
-        yield Fault(
+        yield FrontmatterFault(
             "the name is not 1 to 64 lower-case letters, digits and single hyphens",
             "Rename the skill and its folder.",
         )
     elif name != folder:
-        yield Fault("the name differs from the folder's", "Make them the same.")
+        yield FrontmatterFault("the name differs from the folder's", "Make them the same.")
     if not fields.description:
-        yield Fault(
+        yield FrontmatterFault(
             "no description, so an agent may never load it",
             "Add `description:` with what it does and when to use it.",
         )
     elif len(fields.description) > DESCRIPTION_CHARS:
         yield LONG_DESCRIPTION
     if file.path != "SKILL.md":
-        yield Fault(
+        yield FrontmatterFault(
             f"the file is named {file.path}, and some agents find only SKILL.md", "Rename it."
         )
     if b"\0" in file.data[:4]:

@@ -10,7 +10,7 @@ from skilltax.skills.uses import Uses
 
 
 @dataclass(frozen=True)
-class Grading:
+class ValidatorFiles:
     """Files, by their paths in the skill."""
 
     private: set[str]
@@ -21,7 +21,7 @@ class Grading:
 
 def grading_of(
     uses: Uses, evals: Iterable[tuple[str, withheld.Said]], excluded: Collection[str] = ()
-) -> Grading:
+) -> ValidatorFiles:
     """`evals` has each evals file's path. An `excluded` script grades for some other task file."""
     named: set[str] = set()
     commands, asked = "", set()
@@ -39,4 +39,4 @@ def grading_of(
     named |= set(filter(uses.is_script, excluded)) - uses.by_validators(named, commands)
     theirs = uses.by_validators(named, commands)
     shared = (theirs - named) & (uses.by_skill(named, theirs) | asked)
-    return Grading(theirs - shared, shared)
+    return ValidatorFiles(theirs - shared, shared)

@@ -10,16 +10,20 @@ from skilltax.core import InputError, Skill
 from skilltax.formats.documents import parse_yaml
 from skilltax.formats.text import quoted
 from skilltax.skills import frontmatter
-from skilltax.skills.frontmatter import Fault
+from skilltax.skills.frontmatter import FrontmatterFault
 
 COMPATIBILITY_CHARS = 500
 
 _REQUIRED = ("name", "description")
 _TEXTS = (*_REQUIRED, "license", "compatibility", "allowed-tools")
 _ODD_BREAK = re.compile("[\x85\u2028\u2029\ufeff]")
-_FLOW = Fault("YAML in [] or {}", "Put it in quotes, or write one item on each line.")
-_MARKED = Fault("a YAML anchor, alias or tag", "Put quotes around text that starts with &, * or !.")
-_EXPLICIT = Fault("a YAML directive, end mark or '?' key", "Write only `key: value` lines.")
+_FLOW = FrontmatterFault("YAML in [] or {}", "Put it in quotes, or write one item on each line.")
+_MARKED = FrontmatterFault(
+    "a YAML anchor, alias or tag", "Put quotes around text that starts with &, * or !."
+)
+_EXPLICIT = FrontmatterFault(
+    "a YAML directive, end mark or '?' key", "Write only `key: value` lines."
+)
 
 
 def faults(skill: Skill) -> list[str]:
@@ -28,12 +32,18 @@ def faults(skill: Skill) -> list[str]:
     if (text := frontmatter.header(skill)) is not None:
         if not skill.files[0].data.startswith(b"---") and frontmatter.NOT_UTF8 not in found:
             found.append(
-                Fault("a byte order mark or a blank comes before the first '---'", "Remove it.")
+                FrontmatterFault(
+                    "a byte order mark or a blank comes before the first '---'", "Remove it."
+                )
             )
         if re.match(rb"--- *\t", skill.files[0].data):
-            found.append(Fault("a tab after the first '---'", "Remove it."))
+            found.append(FrontmatterFault("a tab after the first '---'", "Remove it."))
         if "---" in text:
-            found.append(Fault("'---' inside the frontmatter, where some readers stop", "Use '-'."))
+            found.append(
+                FrontmatterFault(
+                    "'---' inside the frontmatter, where some readers stop", "Use '-'."
+                )
+            )
         if not any(isinstance(fault, frontmatter.Unparsed) for fault in found):
             found += [*_syntax_faults(text), *_field_faults(_fields(text))]
     return [str(fault) for fault in dict.fromkeys(found)]
@@ -57,23 +67,27 @@ def _repeats_a_key(text: str) -> bool:
     return False
 
 
-def _file_faults(data: bytes) -> Iterator[Fault]:
+def _file_faults(data: bytes) -> Iterator[FrontmatterFault]:
     try:
         data.decode()
     except UnicodeDecodeError:
         yield frontmatter.NOT_UTF8
 
 
-def _syntax_faults(text: str) -> Iterator[Fault]:
+def _syntax_faults(text: str) -> Iterator[FrontmatterFault]:
     """Valid YAML that the reference validator refuses."""
     if _repeats_a_key(text):
-        yield Fault("a key appears twice", "Keep one.")
+        yield FrontmatterFault("a key appears twice", "Keep one.")
     if _ODD_BREAK.search(text):
-        yield Fault("an invisible separator or byte order mark in the frontmatter", "Remove it.")
+        yield FrontmatterFault(
+            "an invisible separator or byte order mark in the frontmatter", "Remove it."
+        )
     try:
         tokens = list(yaml.scan(text, yaml.SafeLoader))  # unlike libyaml, strict about tabs
     except yaml.YAMLError:
-        yield Fault("a tab or a stray symbol in the frontmatter", "Use spaces, or add quotes.")
+        yield FrontmatterFault(
+            "a tab or a stray symbol in the frontmatter", "Use spaces, or add quotes."
+        )
         return
     for token in tokens:
         match token:
@@ -86,27 +100,31 @@ def _syntax_faults(text: str) -> Iterator[Fault]:
             case yaml.KeyToken() if token.end_mark.index > token.start_mark.index:
                 yield _EXPLICIT
             case yaml.ScalarToken(plain=True, value="<<" | "="):
-                yield Fault(f"a bare {token.value}, which is special in YAML", "Put it in quotes.")
+                yield FrontmatterFault(
+                    f"a bare {token.value}, which is special in YAML", "Put it in quotes."
+                )
 
 
-def _field_faults(values: dict[str, Any]) -> Iterator[Fault]:
+def _field_faults(values: dict[str, Any]) -> Iterator[FrontmatterFault]:
     if unknown := [key for key in values if key not in (*_TEXTS, "metadata")]:
-        yield Fault(
+        yield FrontmatterFault(
             f"fields that the spec lacks: {', '.join(map(quoted, unknown))}",
             "Move them under `metadata:`, unless an agent of yours needs them.",
         )
     for key in _TEXTS:
         if isinstance(values.get(key), list | dict):
-            yield Fault(f"`{key}` is not text", "Write it as one string.")
+            yield FrontmatterFault(f"`{key}` is not text", "Write it as one string.")
     if isinstance(text := values.get("description"), str) and (
         len(text) > frontmatter.DESCRIPTION_CHARS  # blanks around it count
     ):
         yield frontmatter.LONG_DESCRIPTION
     needs = values.get("compatibility", "any") or ""
     if isinstance(needs, str) and not 1 <= len(needs) <= COMPATIBILITY_CHARS:
-        yield Fault(
+        yield FrontmatterFault(
             f"`compatibility` is not 1 to {COMPATIBILITY_CHARS} characters", "Shorten or remove it."
         )
     metadata = values.get("metadata") or {}
     if not isinstance(metadata, dict) or any(isinstance(v, list | dict) for v in metadata.values()):
-        yield Fault("`metadata` is not a mapping of text to text", "Give each key one string.")
+        yield FrontmatterFault(
+            "`metadata` is not a mapping of text to text", "Give each key one string."
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skilltax.core import File, InputError, limits
 from skilltax.skills import withheld
-from skilltax.skills.grading import Grading, grading_of
+from skilltax.skills.grading import ValidatorFiles, grading_of
 from skilltax.skills.references import is_script
 from skilltax.skills.surroundings import Around, Surroundings
 from skilltax.skills.uses import Uses
@@ -169,7 +169,7 @@ class Walk:
         targets = {real(path) for path in (*found, *map(skill.joinpath, graders))}
         return {path for path in paths if real(path) in targets}
 
-    def _grading(self, paths: list[Path], skill: Path) -> Grading:
+    def _grading(self, paths: list[Path], skill: Path) -> ValidatorFiles:
         """Evals name graders even when they are excluded as the task file."""
         folders = {skill, *(path.parent for path in paths)}
         folders |= {p for p in skill.iterdir() if withheld.is_evals_folder(p.name) and p.is_dir()}
@@ -182,7 +182,7 @@ class Walk:
         home = real(skill)
         excluded = [p.relative_to(home).as_posix() for p in self._exclude if home in p.parents]
         if not (excluded or any(said.commands for _, said in evals)):
-            return Grading(set(), set())
+            return ValidatorFiles(set(), set())
         uses = Uses(skill, (path.relative_to(skill).as_posix() for path in paths))
         return grading_of(uses, evals, uses.files.intersection(excluded))
 
@@ -190,7 +190,7 @@ class Walk:
         with eval_file.open("rb") as stream:
             return withheld.said_in(stream.read(limits.TASK_FILE_BYTES), self.source(eval_file))
 
-    def _needed(self, grading: Grading, skill: Path) -> Iterator[Path]:
+    def _needed(self, grading: ValidatorFiles, skill: Path) -> Iterator[Path]:
         """Modules excluded because only validators use them today, which this version uses too."""
         for name in filter(is_script, grading.shared):
             path = skill / name

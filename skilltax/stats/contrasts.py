@@ -11,7 +11,7 @@ from skilltax.stats.pairs import MIN_TASKS, Floats
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ContrastEstimate:
     """In points for passes, and otherwise in the score's own unit. None under 8 tasks."""
 
     tasks: int
@@ -34,7 +34,7 @@ def shared_means(trials: pl.DataFrame, arms: Sequence[str], column: str) -> dict
 
 def contrast(
     means: Mapping[str, Floats], weights: Mapping[str, int], alpha: float, *, passes: bool
-) -> Estimate:
+) -> ContrastEstimate:
     """Contrasts over the same `means` add up exactly as their weights do."""
     values = np.sum([weight * means[arm] for arm, weight in weights.items()], axis=0)
     return estimate(
@@ -42,15 +42,17 @@ def contrast(
     )
 
 
-def estimate(values: Floats, alpha: float, reach: int | None) -> Estimate:
+def estimate(values: Floats, alpha: float, reach: int | None) -> ContrastEstimate:
     """The mean of per-task values, with a t interval. Shares of passes lie within `reach` of 0."""
     if len(values) < MIN_TASKS:
-        return Estimate(len(values))
+        return ContrastEstimate(len(values))
     mean, flat = float(values.mean()), intervals.all_equal(values)
     if reach is None:
-        return Estimate(len(values), mean, *(() if flat else intervals.student(values, alpha)))
+        return ContrastEstimate(
+            len(values), mean, *(() if flat else intervals.student(values, alpha))
+        )
     if flat:
         low, high = (reach * end for end in intervals.binomial(mean / reach, len(values), alpha))
     else:
         low, high = intervals.student(values, alpha)
-    return Estimate(len(values), 100 * mean, 100 * max(low, -reach), 100 * min(high, reach))
+    return ContrastEstimate(len(values), 100 * mean, 100 * max(low, -reach), 100 * min(high, reach))

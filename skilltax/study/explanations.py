@@ -8,14 +8,14 @@ from pydantic import TypeAdapter
 
 from skilltax.behaviour.mechanisms.labels import Mechanism, Quote
 from skilltax.study.manifest import Manifest
-from skilltax.study.task_annotations import Remark, read_remarks, write_remarks
+from skilltax.study.task_annotations import TaskAnnotation, read_remarks, write_remarks
 
 EXPLANATIONS = "explanations.json"
 
 MECHANISMS: tuple[Mechanism, ...] = get_args(Mechanism)
 
 
-class Explanation(Remark):
+class Explanation(TaskAnnotation):
     """One regression of one comparison, read from one pair of trials."""
 
     mechanism: Mechanism

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from skilltax.study.manifest import Manifest
-from skilltax.study.task_annotations import Remark, read_remarks, write_remarks
+from skilltax.study.task_annotations import TaskAnnotation, read_remarks, write_remarks
 
 FINDINGS = "findings.json"
 
@@ -33,7 +33,7 @@ class Cause(BaseModel):
         return sorted({skill for skills in self.sets for skill in skills})
 
 
-class Finding(Remark):
+class Finding(TaskAnnotation):
     """One suspect of one comparison."""
 
     direction: Direction

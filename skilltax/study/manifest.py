@@ -104,7 +104,7 @@ class ArmEntry(_Entry):
     built: BuiltEntry | None = None
 
 
-class Asked(_Entry):
+class ComparisonEntry(_Entry):
     """A comparison that a sweep asked for. Without a treatment, it asked for a control alone."""
 
     stack: str
@@ -176,7 +176,7 @@ class Manifest(_Entry):
     report: dict[str, Any] = {}
     """Its report settings."""
     gate: dict[str, Any] = {}
-    comparisons: list[Asked] = []
+    comparisons: list[ComparisonEntry] = []
     primaries: list[Declared] = []
     """Every declaration, the one that stands last."""
     stacks: dict[str, StackEntry] = {}
@@ -245,7 +245,7 @@ class Manifest(_Entry):
         name, content = origin
         return content == (self.stack_libraries.get(stack, {}).get(name) or self.libraries[name])
 
-    def current_comparisons(self) -> list[Asked]:
+    def current_comparisons(self) -> list[ComparisonEntry]:
         """Those with a treatment, whose arms are both current."""
         return [
             asked
@@ -263,7 +263,7 @@ class Manifest(_Entry):
                     found[name, old.library, new.library] = name, old, new
         yield from found.values()
 
-    def _content(self, asked: Asked) -> list[str]:
+    def _content(self, asked: ComparisonEntry) -> list[str]:
         arms = [self.arm(asked.stack, name) for name in asked.arms]
         return [self.stacks[asked.stack].digest, *(arm.digest for arm in arms)]
 

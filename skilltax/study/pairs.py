@@ -15,7 +15,7 @@ from skilltax.study.current import PENDING
 from skilltax.study.store import Study
 
 
-class Run(NamedTuple):
+class StoredRun(NamedTuple):
     """A trial as the study's tables have it, without its files."""
 
     key: str
@@ -54,7 +54,7 @@ class Pair:
     treatment: Side
 
 
-Runs = dict[str, list[Run]]
+Runs = dict[str, list[StoredRun]]
 """One task's, by arm, in the order of their seeds."""
 _ADDED = ("usable", "detail", "reply")
 _PLACE = ("stack", "benchmark", "task")
@@ -91,11 +91,13 @@ def runs_of(study: Study) -> Iterator[tuple[tuple[str, ...], Runs]]:
 def _by_arm(rows: Iterable[tuple[Any, ...]]) -> Runs:
     runs: Runs = {}
     for row in rows:
-        runs.setdefault(row[3], []).append(Run._make(row[4:]))
+        runs.setdefault(row[3], []).append(StoredRun._make(row[4:]))
     return runs
 
 
-def choose(controls: Sequence[Run], treatments: Sequence[Run]) -> tuple[Run, Run]:
+def choose(
+    controls: Sequence[StoredRun], treatments: Sequence[StoredRun]
+) -> tuple[StoredRun, StoredRun]:
     """Usable trials come first. Among them: a regression, then a gain, then the widest gap in
     score, then a flip by the customary grader; then one seed for both, and the lowest.
     """
@@ -112,7 +114,9 @@ def _trials(study: Study) -> pl.DataFrame:
     said = study.trials.read(["reply", "detail"]).select("key", "reply", "detail")
     return (
         study.current()
-        .select(*_PLACE, "arm", "finished", *(name for name in Run._fields if name not in _ADDED))
+        .select(
+            *_PLACE, "arm", "finished", *(name for name in StoredRun._fields if name not in _ADDED)
+        )
         .filter(pl.col("status") != PENDING)
         .join(said, on="key", maintain_order="left")
         .with_columns(
@@ -120,12 +124,12 @@ def _trials(study: Study) -> pl.DataFrame:
             usable=pl.col("status").is_in(["graded", "limit"]),
             status=pl.when("finished").then(pl.lit("graded")).otherwise("status"),
         )
-        .select(*_PLACE, "arm", *Run._fields)
+        .select(*_PLACE, "arm", *StoredRun._fields)
         .sort("seed", maintain_order=True)
     )
 
 
-def _extremes(runs: Sequence[Run]) -> list[Run]:
+def _extremes(runs: Sequence[StoredRun]) -> list[StoredRun]:
     """Of the runs that ended alike, the lowest and the highest score: no other can be chosen."""
     alike = defaultdict(list)
     for run in runs:
@@ -135,7 +139,7 @@ def _extremes(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _interest(pair: tuple[Run, Run]) -> tuple[float, ...]:
+def _interest(pair: tuple[StoredRun, StoredRun]) -> tuple[float, ...]:
     a, b = pair
     gap = 0 if a.score is None or b.score is None else abs(a.score - b.score)
     return (
@@ -153,7 +157,7 @@ def _flips(*verdicts: bool | None) -> tuple[bool, bool]:
     return verdicts == (True, False), verdicts == (False, True)
 
 
-def _side(study: Study, run: Run) -> Side:
+def _side(study: Study, run: StoredRun) -> Side:
     outcome = load_outcome(study.folder, run.key, run.reply)
     outcome = replace(outcome, status=run.status, detail=run.detail)
     bodies = None if run.bodies_read is None else tuple(run.bodies_read)

@@ -16,7 +16,7 @@ from skilltax.core.places import expanded
 from skilltax.study.current import GRADE, NEEDED, current_trials
 from skilltax.study.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from skilltax.study.schema import ATTEMPTS, BORROWED, GRADES, TRIALS
-from skilltax.study.table import Table
+from skilltax.study.table import StoredTable
 
 _LOCK = ".lock"
 _OUTPUTS = Path("outputs")
@@ -40,13 +40,13 @@ class Study:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = read_manifest(folder) if is_study(folder) else Manifest()
-        self.trials = Table(folder, "trials", TRIALS, identity=("key",))
-        self.grades = Table(folder, "grades", GRADES, identity=("key", "grading"))
-        self.borrowed = Table(folder, "borrowed", BORROWED, identity=("key",))
-        self.attempts = Table(folder, "attempts", ATTEMPTS, identity=("key", "started"))
+        self.trials = StoredTable(folder, "trials", TRIALS, identity=("key",))
+        self.grades = StoredTable(folder, "grades", GRADES, identity=("key", "grading"))
+        self.borrowed = StoredTable(folder, "borrowed", BORROWED, identity=("key",))
+        self.attempts = StoredTable(folder, "attempts", ATTEMPTS, identity=("key", "started"))
 
     @property
-    def tables(self) -> tuple[Table, ...]:
+    def tables(self) -> tuple[StoredTable, ...]:
         return self.trials, self.grades, self.borrowed, self.attempts
 
     def damage(self) -> Iterator[str]:
@@ -124,7 +124,7 @@ class StudyWriter(Study):
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[StudyWriter]:
+def open_for_writing(folder: Path) -> Iterator[StudyWriter]:
     """Become the study's one writer, making the study if it is new."""
     lock = _lock(folder)
     try:

@@ -22,7 +22,7 @@ _GROUP_ROWS = 2**17
 
 
 @dataclass(frozen=True)
-class Table:
+class StoredTable:
     folder: Path
     name: str
     schema: pl.Schema
@@ -160,10 +160,10 @@ class Table:
         return pl.concat(blocks).drop_nulls([*self.identity, "time"]), start
 
 
-class Follower:
+class RowCache:
     """For the writer that looks rows up round after round: it reads each row from disk once."""
 
-    def __init__(self, table: Table, columns: Sequence[str]) -> None:
+    def __init__(self, table: StoredTable, columns: Sequence[str]) -> None:
         self._table = table
         self._columns = list(dict.fromkeys([*table.identity, "time", *columns]))
         self._version: tuple[int, int] | None = None

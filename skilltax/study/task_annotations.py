@@ -11,7 +11,7 @@ from skilltax.study.durable import replacing
 from skilltax.study.manifest import Manifest
 
 
-class Remark(BaseModel):
+class TaskAnnotation(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     stack: str
@@ -27,7 +27,7 @@ class Remark(BaseModel):
         return self.stack, self.benchmark, self.control, self.treatment
 
 
-R = TypeVar("R", bound=Remark)
+R = TypeVar("R", bound=TaskAnnotation)
 
 
 def content_of(manifest: Manifest, names: tuple[str, str, str, str], task: str) -> str | None:

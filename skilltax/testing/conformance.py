@@ -14,7 +14,7 @@ from skilltax.core import InputError
 from skilltax.testing import scenario
 from skilltax.testing.actions import results, turn
 from skilltax.testing.replies import usage_of
-from skilltax.testing.scenario import CONTROL, GAIN, REGRESSION, SKILL, Model, trial_of
+from skilltax.testing.scenario import CONTROL, GAIN, REGRESSION, SKILL, ScenarioModel, trial_of
 from skilltax.testing.server import ScriptedServer
 
 _KEY_ENV = "SKILLTAX_TEST_KEY"
@@ -59,7 +59,7 @@ def check_stack(*overrides: str, timeout_sec: float = 600) -> list[Check]:
     If the first cannot run its trials, the one check returned says why.
     """
     _validate(overrides)
-    model = Model()
+    model = ScenarioModel()
     with tempfile.TemporaryDirectory(prefix="skilltax-conformance-") as temporary:
         folder = Path(temporary)
         scenario.write_inputs(folder)
@@ -154,7 +154,7 @@ def _flip(name: str, sweep: _Sweep, task: str, winner: str) -> Check:
     return _verdict(name, claim, *faults)
 
 
-def _body_read(sweep: _Sweep, model: Model) -> Check:
+def _body_read(sweep: _Sweep, model: ScenarioModel) -> Check:
     turns = {turn(request) for request in model.answered if scenario.BODY in request.text}
     read = {(row["task"], row["arm"]): row["bodies_read"] for row in sweep.rows}
     expected = {trial: [SKILL] if trial == (GAIN, SKILL) else [] for trial in read}
@@ -167,7 +167,7 @@ def _body_read(sweep: _Sweep, model: Model) -> Check:
     )
 
 
-def _control(model: Model) -> Check:
+def _control(model: ScenarioModel) -> Check:
     texts = {trial_of(request): request.text for request in reversed(model.answered)}
     others = _listed_beside(texts.get((GAIN, SKILL), ""))
     others = [name for name in others if name in texts.get((GAIN, CONTROL), "")]
@@ -192,7 +192,7 @@ def _listed_beside(text: str) -> list[str]:
     return []
 
 
-def _tokens(sweep: _Sweep, model: Model) -> Check:
+def _tokens(sweep: _Sweep, model: ScenarioModel) -> Check:
     served = [sum(getattr(usage_of(r), name) for r in model.answered) for name in _TOKENS]
     columns = [[row[name] for row in sweep.rows] for name in _TOKENS]
     stored = [None if None in column else sum(column) for column in columns]
@@ -204,7 +204,7 @@ def _tokens(sweep: _Sweep, model: Model) -> Check:
     )
 
 
-def _files(sweep: _Sweep, model: Model) -> Check:
+def _files(sweep: _Sweep, model: ScenarioModel) -> Check:
     from skilltax.study.artifacts import trial_folder
 
     seen = "\n".join(result for request in model.answered for result in results(request))
@@ -220,7 +220,7 @@ def _files(sweep: _Sweep, model: Model) -> Check:
     )
 
 
-def _key(sweep: _Sweep, model: Model) -> Check:
+def _key(sweep: _Sweep, model: ScenarioModel) -> Check:
     places = {
         "what the model read": "".join(request.text for request in model.answered),
         "the sweep's output": sweep.stdout + sweep.stderr,
@@ -238,7 +238,7 @@ def _key(sweep: _Sweep, model: Model) -> Check:
     )
 
 
-def _server_error(sweep: _Sweep, model: Model) -> Check:
+def _server_error(sweep: _Sweep, model: ScenarioModel) -> Check:
     turns = [turn(r) for r in model.answered if trial_of(r) == (GAIN, SKILL) and r.tools]
     return _verdict(
         "500",

@@ -24,7 +24,7 @@ _ERROR_TYPES = {
 
 
 @dataclass(frozen=True)
-class Reply:
+class ScriptedReply:
     whole: Object
     events: list[Object | str]
 
@@ -40,23 +40,23 @@ def usage_of(request: ModelRequest) -> Usage:
     return Usage(_INPUT * n, _OUTPUT * n, _CACHED * n)
 
 
-def reply(request: ModelRequest, content: str | Use) -> Reply:
+def reply(request: ModelRequest, content: str | Use) -> ScriptedReply:
     write = {"messages": _messages, "responses": _responses, "chat": _chat}[request.api]
     return write(f"scripted/{request.model}", content, _number(request))
 
 
-def failure(api: Api | None, fail: Fail) -> Reply:
+def failure(api: Api | None, fail: Fail) -> ScriptedReply:
     general = "invalid_request_error" if 400 <= fail.status < 500 else "api_error"
     kind = _ERROR_TYPES.get(fail.status, general)
     message = fail.message or (fail.status != 200 and phrases.get(fail.status)) or "Server error"
     if api == "messages":
         whole: Object = {"type": "error", "error": {"type": fail.code or kind, "message": message}}
-        return Reply(whole, [whole])
+        return ScriptedReply(whole, [whole])
     whole = {"error": {"type": kind, "code": fail.code, "message": message, "param": None}}
     if api == "responses":
         failed = {"id": "resp_failed", "status": "failed", **whole}
-        return Reply(whole, [{"type": "response.failed", "response": failed}])
-    return Reply(whole, [whole])
+        return ScriptedReply(whole, [{"type": "response.failed", "response": failed}])
+    return ScriptedReply(whole, [whole])
 
 
 def _number(request: ModelRequest) -> int:
@@ -70,7 +70,7 @@ def _event(event: Object | str) -> str:
     return f"{name}data: {json.dumps(event)}\n\n"
 
 
-def _messages(model: str, content: str | Use, n: int) -> Reply:
+def _messages(model: str, content: str | Use, n: int) -> ScriptedReply:
     block: Object
     if isinstance(content, str):
         block = {"type": "text", "text": content}
@@ -96,7 +96,7 @@ def _messages(model: str, content: str | Use, n: int) -> Reply:
         "stop_reason": None,
         "usage": usage | {"output_tokens": 1},
     }
-    return Reply(
+    return ScriptedReply(
         {**head, **ending, "content": [block], "usage": usage},
         [
             {"type": "message_start", "message": start},
@@ -109,7 +109,7 @@ def _messages(model: str, content: str | Use, n: int) -> Reply:
     )
 
 
-def _responses(model: str, content: str | Use, n: int) -> Reply:
+def _responses(model: str, content: str | Use, n: int) -> ScriptedReply:
     empty: Object
     item: Object = {"id": f"item_{n}", "status": "completed"}
     place = {"item_id": item["id"], "output_index": 0}
@@ -146,10 +146,10 @@ def _responses(model: str, content: str | Use, n: int) -> Reply:
         {"type": "response.output_item.done", "output_index": 0, "item": item},
         {"type": "response.completed", "response": whole},
     ]
-    return Reply(whole, [event | {"sequence_number": i} for i, event in enumerate(events)])
+    return ScriptedReply(whole, [event | {"sequence_number": i} for i, event in enumerate(events)])
 
 
-def _chat(model: str, content: str | Use, n: int) -> Reply:
+def _chat(model: str, content: str | Use, n: int) -> ScriptedReply:
     said: Object
     if isinstance(content, str):
         said, stop = {"content": content}, "stop"
@@ -165,7 +165,7 @@ def _chat(model: str, content: str | Use, n: int) -> Reply:
         return {**head, "object": "chat.completion.chunk", "choices": [choice]}
 
     choice = {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": stop}
-    return Reply(
+    return ScriptedReply(
         {**head, "object": "chat.completion", "choices": [choice], "usage": usage},
         [chunk({"role": "assistant"}), chunk(said), chunk({}, stop) | {"usage": usage}, "[DONE]"],
     )

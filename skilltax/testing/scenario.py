@@ -46,7 +46,7 @@ def trial_of(request: ModelRequest) -> tuple[str | None, str]:
 
 
 @dataclass
-class Model:
+class ScenarioModel:
     """It gets one task right only with the skill, and the other only without."""
 
     key: str = field(default_factory=lambda: f"sk-{secrets.token_hex(16)}")

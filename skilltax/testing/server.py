@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from skilltax.core.wire import ModelRequest
 from skilltax.testing.actions import Action, Call, Drop, Fail, Hang, LoadSkill, Say, Script, Shell
-from skilltax.testing.replies import Reply, failure, reply
+from skilltax.testing.replies import ScriptedReply, failure, reply
 from skilltax.testing.tools import use_of
 from skilltax.traces.json_values import parsed
 from skilltax.traces.wire import api_of, read_request
@@ -167,7 +167,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(
         self,
-        answer: Reply,
+        answer: ScriptedReply,
         streamed: bool = False,
         status: int = 200,
         retry_after: float | None = None,

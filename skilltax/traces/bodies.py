@@ -9,7 +9,7 @@ from itertools import takewhile
 from skilltax.core import Skill, Step, ToolCall
 from skilltax.traces.events import embedded
 from skilltax.traces.json_values import string
-from skilltax.traces.shell import Printed, Shell
+from skilltax.traces.shell import Printed, ShellState
 from skilltax.traces.skill_text import Fingerprints, has_body, shown
 
 SKILL_TOOL = re.compile(r"(?:^|__|\.)(?:(?:load|use|activate|invoke|read|get)_)?skill$")
@@ -83,7 +83,7 @@ class _Reader:
     """Follows an agent's calls in order."""
 
     def __init__(self, skills: Sequence[Skill]) -> None:
-        self._shell = Shell()
+        self._shell = ShellState()
         self._known = {skill.name for skill in skills}
         self._folders = {posixpath.basename(skill.folder) for skill in skills}
         self._names: dict[str, str] = {}

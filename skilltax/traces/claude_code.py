@@ -7,7 +7,7 @@ from skilltax.core import Outcome, Usage
 from skilltax.core.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure, limit
 from skilltax.traces.events import Event, amount, content_text, events, plus, summed
 from skilltax.traces.json_values import count, mapping, mappings, string
-from skilltax.traces.log import Draft, Log
+from skilltax.traces.log import Log, OpenStep
 
 _STOPS = {
     "end_turn": FINISHED,
@@ -44,7 +44,7 @@ def from_events(found: list[Event]) -> Outcome:
 class _Session(Log):
     def __init__(self) -> None:
         super().__init__()
-        self._messages: dict[str, Draft] = {}
+        self._messages: dict[str, OpenStep] = {}
         self._stated: Usage | None = None
         self._gives_stops = False
         self._has_result = False
@@ -74,7 +74,9 @@ class _Session(Log):
     def find_error_in_reply(self) -> None:
         """Qwen Code writes this format too, and reports a failed call as the model's words."""
         if self.ending is FINISHED and (found := _API_ERROR.search(self.reply)):
-            last = next(reversed(self._messages.values()), Draft()).usage or self._stated or Usage()
+            last = (
+                next(reversed(self._messages.values()), OpenStep()).usage or self._stated or Usage()
+            )
             whole = self.reply.startswith("[API Error: ") and self.reply.rstrip().endswith("]")
             if whole or last.input_tokens == 0 or (found.start() == 0 and not last.input_tokens):
                 self.ending, self.reply = failure(found[0]), self.reply[: found.start()].strip()
@@ -121,7 +123,7 @@ class _Session(Log):
             self.begin("user", said)
             self.ending = CUT_SHORT
 
-    def _blocks(self, draft: Draft, blocks: list[Event]) -> None:
+    def _blocks(self, draft: OpenStep, blocks: list[Event]) -> None:
         for block in blocks:
             match string(block.get("type")):
                 case "text" if block.get("text") not in draft.texts:
@@ -166,7 +168,7 @@ def _as_blocks(content: object) -> list[Event]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
 
 
-def _too_few(tokens: int | None, draft: Draft) -> bool:
+def _too_few(tokens: int | None, draft: OpenStep) -> bool:
     written = [*draft.texts, *draft.thoughts, *(str(call.arguments) for call in draft.calls)]
     return (tokens or 0) * _CHARS_A_TOKEN < sum(map(len, written))
 

@@ -8,7 +8,7 @@ from skilltax.core import Outcome, Usage
 from skilltax.core.faults import CUT_SHORT, FINISHED, failure
 from skilltax.traces.events import Event, content_text, embedded, events
 from skilltax.traces.json_values import count, mapping, mappings, string
-from skilltax.traces.log import Draft, Log
+from skilltax.traces.log import Log, OpenStep
 
 _STREAM = ("thread.started", "turn.started", "turn.completed", "turn.failed", "item.completed")
 _ROLLOUT = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -52,9 +52,9 @@ def _stored(event: Event) -> bool:
 class _Run(Log):
     usage = Usage()
 
-    def turn(self, *, speaking: bool = False) -> Draft:
+    def turn(self, *, speaking: bool = False) -> OpenStep:
         """The model's open turn. Words that follow a call or a message begin the next."""
-        last = self.drafts[-1] if self.drafts else Draft("user")
+        last = self.drafts[-1] if self.drafts else OpenStep("user")
         ended = last.source != "agent" or last.usage or (speaking and (last.calls or last.texts))
         return self.begin() if ended else last
 
@@ -155,7 +155,7 @@ class _Rollout(_Run):
 
     def _spoke_last(self) -> bool:
         """Some versions close a failed turn like any other, and store no error."""
-        last = self.drafts[-1] if self.drafts else Draft("user")
+        last = self.drafts[-1] if self.drafts else OpenStep("user")
         return last.source == "agent" and not last.calls
 
     def _tokens(self, info: Event) -> None:

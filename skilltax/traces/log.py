@@ -11,7 +11,7 @@ from skilltax.traces.searches import searches
 
 
 @dataclass
-class Draft:
+class OpenStep:
     """A step that later events may add to."""
 
     source: Literal["system", "user", "agent"] = "agent"
@@ -27,18 +27,20 @@ class Draft:
 
 class Log:
     def __init__(self) -> None:
-        self.drafts: list[Draft] = []
+        self.drafts: list[OpenStep] = []
         self.reply = ""
         self.model: str | None = None
         self.ending = CUT_SHORT
         """How the run ended, if no event follows."""
-        self._calls: dict[str, tuple[Draft, int]] = {}
+        self._calls: dict[str, tuple[OpenStep, int]] = {}
 
-    def begin(self, source: Literal["system", "user", "agent"] = "agent", text: str = "") -> Draft:
-        self.drafts.append(Draft(source, [text] if text else []))
+    def begin(
+        self, source: Literal["system", "user", "agent"] = "agent", text: str = ""
+    ) -> OpenStep:
+        self.drafts.append(OpenStep(source, [text] if text else []))
         return self.drafts[-1]
 
-    def call(self, draft: Draft, call_id: str, name: str, arguments: Mapping[str, Any]) -> str:
+    def call(self, draft: OpenStep, call_id: str, name: str, arguments: Mapping[str, Any]) -> str:
         """Add a call, and give its id. An event that repeats an open call updates it."""
         call = ToolCall(call_id or f"call-{len(self._calls) + 1}", name, arguments)
         owner, index = self._calls.get(call.id, (None, 0))

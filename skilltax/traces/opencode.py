@@ -4,7 +4,7 @@ from skilltax.core import Outcome, Usage
 from skilltax.core.faults import CUT_SHORT, FINISHED, OUTPUT_CAP, REFUSED, failure
 from skilltax.traces.events import Event, amount, events, plus, summed
 from skilltax.traces.json_values import count, mapping, mappings, string
-from skilltax.traces.log import Draft, Log
+from skilltax.traces.log import Log, OpenStep
 
 
 def read(text: str) -> Outcome:
@@ -38,7 +38,7 @@ class _Session(Log):
     def __init__(self) -> None:
         super().__init__()
         self.usages: list[Usage] = []
-        self._open: Draft | None = None
+        self._open: OpenStep | None = None
         self._seen: set[tuple[str, str]] = set()
         self._compacting = False
         """The next reply is a summary of the conversation, though it looks like an answer."""
@@ -91,7 +91,7 @@ class _Session(Log):
             case "tool":
                 self._tool(part, mapping(part.get("state")))
 
-    def _turn(self) -> Draft:
+    def _turn(self) -> OpenStep:
         self._open = self._open or self.begin("system" if self._compacting else "agent")
         return self._open
 

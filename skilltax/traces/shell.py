@@ -42,7 +42,7 @@ class Printed(NamedTuple):
 
 
 @dataclass
-class Shell:
+class ShellState:
     """What one command leaves to the next."""
 
     cwd: str = ""

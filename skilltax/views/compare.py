@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from skilltax.analysis.compare.model import LIBRARY, Changes, Pair, Part, Redundancy, Standing
+from skilltax.analysis.compare.model import (
+    LIBRARY,
+    LiftChanges,
+    LiftPair,
+    Part,
+    Redundancy,
+    Standing,
+)
 from skilltax.analysis.verdict_wording import seen_mark, size
 from skilltax.core.wording import UNKNOWN, chance, count, listing, number, place, points
 from skilltax.stats.pairs import MIN_TASKS
@@ -14,7 +21,7 @@ from skilltax.views.blocks import Block, Bullets, Facts, Heading, Paragraph, Tab
 _LISTED = 15
 
 
-def document(changes: Changes) -> dict[str, Any]:
+def document(changes: LiftChanges) -> dict[str, Any]:
     comparisons = [
         {"verdict": pair.verdict, "credit": pair.credit, "moved": pair.named("moved")}
         | {"unknown": pair.named("unknown")}
@@ -32,7 +39,7 @@ def document(changes: Changes) -> dict[str, Any]:
     }
 
 
-def summary(changes: Changes) -> str:
+def summary(changes: LiftChanges) -> str:
     text = _findings(changes)
     if any(side.seen for pair in changes.comparisons for side in (pair.before, pair.after)):
         text += " Seen tasks are among these, and overstate a built library's lift on new ones."
@@ -44,7 +51,7 @@ def _lift(side: Standing) -> str:
     return points(side.lift) + seen_mark(side.seen) + built
 
 
-def _sides(changes: Changes) -> tuple[str, str]:
+def _sides(changes: LiftChanges) -> tuple[str, str]:
     """Their names, with a mark where only one of them is simulated."""
     before = any(pair.before.simulated for pair in changes.comparisons)
     after = any(pair.after.simulated for pair in changes.comparisons)
@@ -52,7 +59,7 @@ def _sides(changes: Changes) -> tuple[str, str]:
     return changes.before + mark * before, changes.after + mark * after
 
 
-def _findings(changes: Changes) -> str:
+def _findings(changes: LiftChanges) -> str:
     pairs, tally = changes.comparisons, changes.tally
     before, after = _sides(changes)
     lead = f"{'Simulated. ' if changes.simulated else ''}From {before} to {after}"
@@ -70,7 +77,7 @@ def _findings(changes: Changes) -> str:
     return f"{text} {_credit([pair for pair in pairs if pair.change is not None])}"
 
 
-def outline(changes: Changes) -> Iterator[Block]:
+def outline(changes: LiftChanges) -> Iterator[Block]:
     pairs = changes.comparisons
     yield Paragraph(summary(changes), True)
     if changes.warnings:
@@ -91,16 +98,16 @@ def _listing(names: Sequence[str], word: str = "and") -> str:
     return listing([f"the {name}" for name in names], word)
 
 
-def _title(pair: Pair) -> str:
+def _title(pair: LiftPair) -> str:
     arms = " to ".join(dict.fromkeys((pair.before.treatment, pair.after.treatment)))
     return arms + place("default", pair.before.benchmark)
 
 
-def _interval(pair: Pair) -> str:
+def _interval(pair: LiftPair) -> str:
     return UNKNOWN if pair.ci_low is None else f"{points(pair.ci_low)} to {points(pair.ci_high)}"
 
 
-def _sentence(pair: Pair) -> str:
+def _sentence(pair: LiftPair) -> str:
     same = pair.before.treatment == pair.after.treatment
     lift = f"the lift of {pair.before.treatment}" if same else "the lift"
     shared = count(pair.tasks or 0, "shared task")
@@ -116,7 +123,7 @@ def _sentence(pair: Pair) -> str:
     return f"{lift} {pair.verdict} {grounds}"
 
 
-def _credit(pairs: Sequence[Pair]) -> str:
+def _credit(pairs: Sequence[LiftPair]) -> str:
     if any(pair.before.simulated != pair.after.simulated for pair in pairs):
         return "Only one side is simulated, so the change says nothing of a real model."
     credits = {pair.credit for pair in pairs}
@@ -132,7 +139,7 @@ def _credit(pairs: Sequence[Pair]) -> str:
     return "Nothing that was recorded moved, so any change is chance or drift at the provider."
 
 
-def _moves(pairs: Sequence[Pair]) -> Iterator[tuple[str, str]]:
+def _moves(pairs: Sequence[LiftPair]) -> Iterator[tuple[str, str]]:
     """Each part that moved, then those that stayed and those that are not recorded."""
     rest: dict[str, list[str]] = {"same": [], "unknown": []}
     for parts in zip(*(pair.parts for pair in pairs), strict=True):
@@ -159,7 +166,7 @@ def _percent(rate: float | None) -> str:
     return UNKNOWN if rate is None else f"{rate:.1f}%"
 
 
-def _overview(changes: Changes) -> Table:
+def _overview(changes: LiftChanges) -> Table:
     def rates(side: Standing) -> str:
         return f"{_percent(side.control_rate)} -> {_percent(side.treatment_rate)}"
 
@@ -196,7 +203,7 @@ def _overview(changes: Changes) -> Table:
     )
 
 
-def _detail(pair: Pair, changes: Changes) -> Iterator[Block]:
+def _detail(pair: LiftPair, changes: LiftChanges) -> Iterator[Block]:
     before, after = pair.before, pair.after
     yield Heading(f"{_title(pair)}, on {count(pair.tasks or 0, 'shared task')}")
     if not pair.tasks:
@@ -221,7 +228,7 @@ def _detail(pair: Pair, changes: Changes) -> Iterator[Block]:
         yield from _broken(pair, changes)
 
 
-def _redundant(found: Redundancy, pair: Pair) -> str:
+def _redundant(found: Redundancy, pair: LiftPair) -> str:
     name = f"The skill {found.skill}" if found.skill else f"The library {pair.before.treatment}"
     grounds = (
         f"it helped on {count(len(found.tasks), 'task')} before (p {chance(found.p_before)}), "
@@ -232,7 +239,7 @@ def _redundant(found: Redundancy, pair: Pair) -> str:
     return f"{name} may be redundant: {grounds}. Chance could explain its earlier help."
 
 
-def _broken(pair: Pair, changes: Changes) -> Iterator[Block]:
+def _broken(pair: LiftPair, changes: LiftChanges) -> Iterator[Block]:
     held = (
         "With the library held fixed, " if LIBRARY in pair.named("same") else "In the treatment, "
     )

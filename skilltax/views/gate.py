@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
-from skilltax.analysis.gate import Check, headline
+from skilltax.analysis.gate import GateCheck, headline
 from skilltax.analysis.model import Report
 from skilltax.core.wording import place, some
 from skilltax.views.blocks import Block, Bullets, Heading, Paragraph, Table, visible
 
 
-def outline(checks: Sequence[Check], report: Report) -> Iterator[Block]:
+def outline(checks: Sequence[GateCheck], report: Report) -> Iterator[Block]:
     yield Paragraph(headline(checks, report.simulated), lead=True)
     regressed = {c.names: c.regressed for c in report.comparisons}
     for names in dict.fromkeys((c.stack, c.benchmark, c.control, c.treatment) for c in checks):
@@ -23,7 +23,7 @@ def outline(checks: Sequence[Check], report: Report) -> Iterator[Block]:
         yield Bullets(report.warnings)
 
 
-def junit(checks: Sequence[Check], simulated: bool) -> bytes:
+def junit(checks: Sequence[GateCheck], simulated: bool) -> bytes:
     """Too little evidence is an `error`, since a viewer would show `skipped` as green."""
     cases = [(_title(c, checks), c.rule, c.result, c.detail) for c in checks]
     cases = cases or [("gate", "evidence", "insufficient", headline(checks, simulated))]
@@ -43,7 +43,7 @@ def junit(checks: Sequence[Check], simulated: bool) -> bytes:
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 
-def _title(check: Check, among: Sequence[Check]) -> str:
+def _title(check: GateCheck, among: Sequence[GateCheck]) -> str:
     """The headline says that something is simulated, and this says which, unless all are."""
     marked = check.simulated and not all(other.simulated for other in among)
     where = place(check.stack, check.benchmark) + (", simulated" if marked else "")

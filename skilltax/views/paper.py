@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from skilltax.analysis.model import Comparison
-from skilltax.analysis.paper.model import Flips, Published, PublishedRow
+from skilltax.analysis.paper.model import PaperFlips, Published, PublishedRow
 from skilltax.analysis.verdict_wording import seen_mark, size
 from skilltax.core import NO_SKILLS
 from skilltax.core.wording import UNKNOWN, count, number, points
@@ -46,7 +46,7 @@ def _cells(row: PublishedRow, c: Comparison) -> tuple[str, ...]:
     return stack, row.library, paper, *here, size(c.library, brief=True)
 
 
-def _flips(flips: Flips) -> str:
+def _flips(flips: PaperFlips) -> str:
     moved = f"{number(flips.gains, 1)}/{number(flips.regressions, 1)}"
     return f"{moved} of {flips.tasks:,}, {points(flips.lift)}"
 
@@ -55,7 +55,7 @@ def _totals(published: Published) -> str:
     def both(gains: float, regressions: float) -> str:
         return f"{count(gains, 'gain')} and {count(regressions, 'regression')}"
 
-    def total(rows: Sequence[Flips]) -> str:
+    def total(rows: Sequence[PaperFlips]) -> str:
         return both(sum(f.gains for f in rows), sum(f.regressions for f in rows))
 
     rows = published.rows

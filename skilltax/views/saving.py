@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from skilltax.analysis.model import Report
-from skilltax.analysis.report_input import Evidence
+from skilltax.analysis.report_input import ReportInput
 from skilltax.study.durable import replacing
 from skilltax.study.store import Study
 from skilltax.views import report as views
@@ -11,7 +11,7 @@ from skilltax.views import report as views
 PAGE = "report.html"
 
 
-def save(report: Report, evidence: Evidence, study: Study) -> None:
+def save(report: Report, evidence: ReportInput, study: Study) -> None:
     """The page reads traces, so it is made again only when the figures have changed."""
     figures, document = views.as_json(report), study.folder / "report.json"
     unchanged = document.exists() and document.read_bytes() == figures.encode()
@@ -22,7 +22,7 @@ def save(report: Report, evidence: Evidence, study: Study) -> None:
     _write(document, figures)
 
 
-def save_page(report: Report, evidence: Evidence, study: Study | None, path: Path) -> None:
+def save_page(report: Report, evidence: ReportInput, study: Study | None, path: Path) -> None:
     from skilltax.views.page.render import as_html
 
     _write(path, as_html(report, evidence, study))

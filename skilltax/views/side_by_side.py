@@ -7,7 +7,7 @@ from typing import Any
 
 from skilltax.behaviour.alignment import Alignment, align, is_substantial
 from skilltax.behaviour.phases import Action, actions_of
-from skilltax.study.pairs import Pair, Run, Side
+from skilltax.study.pairs import Pair, Side, StoredRun
 from skilltax.views.blocks import Block, Facts, Heading, Paragraph, Table
 
 _SHORT = 120
@@ -18,7 +18,7 @@ _CAUTION = (
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SideBySide:
     stack: str
     benchmark: str
     task: str
@@ -94,7 +94,7 @@ def unfinished(arm: str, status: str, detail: str) -> str:
     )
 
 
-def result_of(trial: Side | Run) -> str:
+def result_of(trial: Side | StoredRun) -> str:
     if trial.passed is not None:
         return "passed" if trial.passed else "failed"
     if trial.score is not None:

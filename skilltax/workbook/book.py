@@ -17,7 +17,7 @@ from openpyxl.xml.functions import fromstring
 from skilltax.core import InputError
 from skilltax.formats.packed import oversize
 from skilltax.workbook import limits
-from skilltax.workbook.compare import Entry, Style
+from skilltax.workbook.compare import GradedCell, Style
 from skilltax.workbook.ranges import Area, area
 from skilltax.workbook.values import Cell, ErrorValue
 
@@ -26,7 +26,7 @@ Place = tuple[int, int]
 
 @dataclass
 class Sheet:
-    entries: dict[Place, Entry] = field(default_factory=dict)
+    entries: dict[Place, GradedCell] = field(default_factory=dict)
     """Cells with a value, a formula or a date format."""
     arrays: dict[Place, Area] = field(default_factory=dict)
     """What each array formula fills."""
@@ -129,7 +129,7 @@ class Book:
                             sheet.arrays[place] = filled
                         formula = getattr(formula, "text", None) or "=TABLE()"
                     cached = cell.get("cached", True)
-                    sheet.entries[place] = Entry(value, style, book.epoch, formula, cached)
+                    sheet.entries[place] = GradedCell(value, style, book.epoch, formula, cached)
         for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
             if covered := area(title, merged.ref):
                 _hide(sheet, covered)

@@ -14,7 +14,7 @@ Style = Literal["date", "duration"]
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class GradedCell:
     """A graded cell, as its file has it."""
 
     value: Value | datetime | time = None
@@ -28,8 +28,8 @@ class Entry:
     precise: bool = False
     """An expected number that is not met by rounding alone."""
 
-    def holding(self, value: Value) -> "Entry":
-        return Entry(value, self.style, self.epoch, self.formula)
+    def holding(self, value: Value) -> "GradedCell":
+        return GradedCell(value, self.style, self.epoch, self.formula)
 
     @property
     def shown(self) -> object:
@@ -47,15 +47,15 @@ class Entry:
             return "#VALUE!"
 
 
-EMPTY = Entry()
+EMPTY = GradedCell()
 
 
-def same(one: Entry, other: Entry) -> bool:
+def same(one: GradedCell, other: GradedCell) -> bool:
     """The official rule."""
     return _rounded(one.shown) == _rounded(other.shown)
 
 
-def close(one: Entry, other: Entry) -> bool:
+def close(one: GradedCell, other: GradedCell) -> bool:
     """The official rule, forgiving an engine's last digits where they tip the rounding."""
     if (one.precise or other.precise) and apart(one, other):
         return False
@@ -66,7 +66,7 @@ def close(one: Entry, other: Entry) -> bool:
     return same(one, other)
 
 
-def apart(one: Entry, other: Entry) -> bool:
+def apart(one: GradedCell, other: GradedCell) -> bool:
     """Whether both are numbers, and differ by more than arithmetic in another order would."""
     a, b = one.shown, other.shown
     if not isinstance(a, int | float | str) or not isinstance(b, int | float | str):

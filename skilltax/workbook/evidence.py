@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from skilltax.core import Grade
-from skilltax.workbook.compare import Entry, apart, same
+from skilltax.workbook.compare import GradedCell, apart, same
 from skilltax.workbook.golden import Golden
 from skilltax.workbook.panel import Panel
 from skilltax.workbook.ranges import cell_name
 from skilltax.workbook.values import Cell
-from skilltax.workbook.verdict import Verdict
+from skilltax.workbook.verdict import WorkbookVerdict
 
 _CELLS = 10
 _CHARACTERS = 500
 
 
 def make_grade(
-    output: Panel, golden: Golden, verdict: Verdict, differing: Sequence[Cell], resaved: bool
+    output: Panel,
+    golden: Golden,
+    verdict: WorkbookVerdict,
+    differing: Sequence[Cell],
+    resaved: bool,
 ) -> Grade:
     """`differing` holds the cells that fail value_only."""
     raw, passed = not differing, verdict.passed
@@ -42,7 +46,7 @@ def describe(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def plain(entry: Entry | None) -> object:
+def plain(entry: GradedCell | None) -> object:
     """A cell's value as JSON."""
     value = entry.shown if entry else None
     if value is None or isinstance(value, bool):
@@ -71,7 +75,7 @@ def _only_rounds(output: Panel, golden: Golden, cell: Cell) -> bool:
     return any(same(value, wanted) and apart(value, wanted) for value in values)
 
 
-def _row(output: Panel, golden: Golden, verdict: Verdict, cell: Cell) -> dict[str, Any]:
+def _row(output: Panel, golden: Golden, verdict: WorkbookVerdict, cell: Cell) -> dict[str, Any]:
     entry = output.extract.at(cell)
     answers = output.answers(cell) if entry.formula else {}
     chosen = next(
@@ -91,7 +95,7 @@ def _row(output: Panel, golden: Golden, verdict: Verdict, cell: Cell) -> dict[st
 def _detail(
     output: Panel,
     golden: Golden,
-    verdict: Verdict,
+    verdict: WorkbookVerdict,
     cells: Sequence[Cell],
     rows: list[dict[str, Any]],
 ) -> str:

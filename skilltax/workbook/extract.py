@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from skilltax.core import InputError
 from skilltax.workbook import limits
-from skilltax.workbook.compare import EMPTY, Entry
+from skilltax.workbook.compare import EMPTY, GradedCell
 from skilltax.workbook.formula_text import SPILLING, features
 from skilltax.workbook.ranges import COLUMNS, ROWS, Area, parse_position
 from skilltax.workbook.values import Cell
@@ -25,12 +25,12 @@ _MARGIN = 200, 20
 @dataclass(frozen=True)
 class Extract:
     areas: Sequence[Area]
-    entries: Mapping[Cell, Entry]
+    entries: Mapping[Cell, GradedCell]
     absent: Sequence[str]
     """Graded sheets that the workbook lacks."""
     from_excel: bool
 
-    def at(self, cell: Cell) -> Entry:
+    def at(self, cell: Cell) -> GradedCell:
         return self.entries.get(cell, EMPTY)
 
     @property
@@ -56,7 +56,7 @@ def _open(data: bytes) -> Book:
 
 
 def _extract(book: Book, areas: Sequence[Area], expected: set[Cell]) -> Extract:
-    entries: dict[Cell, Entry] = {}
+    entries: dict[Cell, GradedCell] = {}
     titles = dict.fromkeys(area.sheet for area in areas)
     for title in (title for title in titles if title in book.parts):
         sheet, graded = book.sheet(title), [area for area in areas if area.sheet == title]

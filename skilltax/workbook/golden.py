@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from skilltax.core import InputError
-from skilltax.workbook.compare import Entry, close
+from skilltax.workbook.compare import GradedCell, close
 from skilltax.workbook.extract import extract_golden
 from skilltax.workbook.panel import LAYER, LIBREOFFICE, Panel, agreed
 from skilltax.workbook.values import Cell, ErrorValue
@@ -30,9 +30,9 @@ class Golden:
         self.panel = Panel(data, self.stored, caps)
 
     @cached_property
-    def computed(self) -> dict[Cell, Entry | None]:
+    def computed(self) -> dict[Cell, GradedCell | None]:
         """The cells whose formulas have no stored result. None where no engine can tell."""
-        found: dict[Cell, Entry | None] = {}
+        found: dict[Cell, GradedCell | None] = {}
         waiting = [cell for cell in self.stored.live if not self.stored.at(cell).cached]
         for engine in self.engines:
             if waiting:
@@ -45,11 +45,11 @@ class Golden:
             found[cell] = sound[0] if len(sound) == 1 else None
         return found
 
-    def expected(self, cell: Cell) -> Entry | None:
+    def expected(self, cell: Cell) -> GradedCell | None:
         entry = self.computed.get(cell, self.stored.at(cell))
         return replace(entry, precise=True) if entry and self._precise else entry
 
-    def contradiction(self) -> tuple[Cell, Entry] | None:
+    def contradiction(self) -> tuple[Cell, GradedCell] | None:
         """A stored result against which the engines are unanimous, and what they compute.
 
         Against Excel, every one of the four engines has to answer.

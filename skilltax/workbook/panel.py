@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from skilltax.core import InputError
-from skilltax.workbook.compare import Entry, close
+from skilltax.workbook.compare import GradedCell, close
 from skilltax.workbook.extract import Extract
 from skilltax.workbook.values import Cell, Flaw, Unknown, Value
 from skilltax.workbook.workers import Caps, Failed
@@ -47,12 +47,12 @@ class Panel:
         results = caps.run(_compute, engine, self._data, sound) if sound else {}
         return {**results, **{cell: Unknown(flaw.reason) for cell, flaw in self.flaws.items()}}
 
-    def answer(self, engine: str, cell: Cell) -> Entry | None:
+    def answer(self, engine: str, cell: Cell) -> GradedCell | None:
         """The cell as the engine computes it, if it can."""
         value = self.ask(engine)[cell]
         return None if isinstance(value, Unknown) else self.extract.at(cell).holding(value)
 
-    def answers(self, cell: Cell) -> dict[str, Entry]:
+    def answers(self, cell: Cell) -> dict[str, GradedCell]:
         """From the engines that were asked so far."""
         return {name: entry for name in self.asked if (entry := self.answer(name, cell))}
 
@@ -99,7 +99,7 @@ class Panel:
             return []
 
 
-def agreed(answers: Sequence[Entry]) -> Entry | None:
+def agreed(answers: Sequence[GradedCell]) -> GradedCell | None:
     """A result that two of the answers share."""
     pairs = ((one, other) for n, one in enumerate(answers) for other in answers[n + 1 :])
     return next((one for one, other in pairs if close(one, other)), None)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skilltax.workbook.compare import Entry, close, same
+from skilltax.workbook.compare import GradedCell, close, same
 from skilltax.workbook.formula_text import features
 from skilltax.workbook.golden import Golden
 from skilltax.workbook.panel import LAYER, LIBREOFFICE, Panel, agreed
@@ -19,7 +19,7 @@ STATIC = "static"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class WorkbookVerdict:
     passed: bool | None
     cells: Sequence[Cell] = ()
     """Those that are wrong, or else those that could not be settled."""
@@ -27,7 +27,7 @@ class Verdict:
     """Those that it rests on."""
 
 
-def recalculate(output: Panel, golden: Golden, engines: Sequence[str]) -> Verdict:
+def recalculate(output: Panel, golden: Golden, engines: Sequence[str]) -> WorkbookVerdict:
     cells = sorted({*output.extract.entries, *golden.stored.entries})
     wanted = {cell: entry for cell in cells if (entry := golden.expected(cell))}
     typed = {cell: entry for cell in wanted if not (entry := output.extract.at(cell)).formula}
@@ -40,29 +40,29 @@ def recalculate(output: Panel, golden: Golden, engines: Sequence[str]) -> Verdic
         and not (cell in golden.computed and cell in golden.panel.volatile)
     ]
     if wrong:
-        return Verdict(False, wrong)
+        return WorkbookVerdict(False, wrong)
     flaws = output.flaws
     if broken := [cell for cell in wanted if cell in flaws and _fatal(flaws[cell], wanted[cell])]:
-        return Verdict(False, broken, [STATIC])
+        return WorkbookVerdict(False, broken, [STATIC])
     unsettled = [cell for cell in cells if cell not in wanted]
     unsettled += [cell for cell, entry in typed.items() if not close(entry, wanted[cell])]
     live = {cell: entry for cell, entry in wanted.items() if cell not in typed}
     verdict = _Hearing(output, golden, live).verdict(engines)
-    return Verdict(None, unsettled) if verdict.passed and unsettled else verdict
+    return WorkbookVerdict(None, unsettled) if verdict.passed and unsettled else verdict
 
 
-def _fatal(flaw: Flaw, wanted: Entry) -> bool:
+def _fatal(flaw: Flaw, wanted: GradedCell) -> bool:
     """Which error comes out is not certain, so it takes an engine to compare it with another."""
     return flaw.refused or bool(flaw.error and not str(wanted.shown).startswith("#"))
 
 
 class _Hearing:
-    def __init__(self, output: Panel, golden: Golden, wanted: dict[Cell, Entry]) -> None:
+    def __init__(self, output: Panel, golden: Golden, wanted: dict[Cell, GradedCell]) -> None:
         self._output, self._golden, self._wanted = output, golden, wanted
         self._mastered: dict[str, set[frozenset[str]]] = defaultdict(set)
         """For each engine, the sets of functions with which it hit a telling value."""
 
-    def verdict(self, engines: Sequence[str]) -> Verdict:
+    def verdict(self, engines: Sequence[str]) -> WorkbookVerdict:
         waiting, used = list(self._wanted), []
         for engine in engines:
             if not waiting:
@@ -71,13 +71,13 @@ class _Hearing:
                 return verdict
             confirmed = self._confirm(engine)
             if confirmed == self._wanted.keys():
-                return Verdict(True, engines=[engine])
+                return WorkbookVerdict(True, engines=[engine])
             if confirmed.intersection(waiting):
                 used.append(engine)
             waiting = [cell for cell in waiting if cell not in confirmed]
         if not waiting:
-            return Verdict(True, engines=used)
-        return self._convict(waiting, beyond_doubt=False) or Verdict(None, waiting)
+            return WorkbookVerdict(True, engines=used)
+        return self._convict(waiting, beyond_doubt=False) or WorkbookVerdict(None, waiting)
 
     def _confirm(self, engine: str) -> set[Cell]:
         matched = {
@@ -117,10 +117,10 @@ class _Hearing:
         outvoted = len(answers) > 2 * len(dissent) and LAYER not in dissent
         return outvoted or all(self._fails_golden(name, cell) for name in dissent)
 
-    def _convict(self, cells: list[Cell], beyond_doubt: bool) -> Verdict | None:
+    def _convict(self, cells: list[Cell], beyond_doubt: bool) -> WorkbookVerdict | None:
         found = {cell: self._witnesses(cell, beyond_doubt) for cell in cells}
         wrong = [cell for cell in cells if found[cell]]
-        return Verdict(False, wrong, found[wrong[0]][:1]) if wrong else None
+        return WorkbookVerdict(False, wrong, found[wrong[0]][:1]) if wrong else None
 
     def _witnesses(self, cell: Cell, beyond_doubt: bool) -> list[str]:
         """The engines on whose word the cell is wrong."""

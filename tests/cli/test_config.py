@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from skilltax.study.store import writing
+from skilltax.study.store import open_for_writing
 
 from projects import SKILLTAX
 
@@ -65,7 +65,7 @@ def test_a_bad_task_file_is_refused(project, text, word):
 
 
 def test_a_second_driver_is_refused(project):
-    with writing(project.folder / "out"):
+    with open_for_writing(project.folder / "out"):
         ran = subprocess.run([*SKILLTAX, *project.BASE], capture_output=True, text=True)
     assert (ran.returncode, ran.stderr.count("\n")) == (2, 1)
     assert "Another skilltax" in ran.stderr

@@ -2,7 +2,7 @@ import shutil
 
 import polars as pl
 
-from skilltax.study.store import writing
+from skilltax.study.store import open_for_writing
 
 
 def contents(folder):
@@ -18,7 +18,7 @@ def lend(project):
 
 def test_a_locked_study_lends_its_control_free_and_is_unchanged(project):
     lender = lend(project)
-    with writing(lender):
+    with open_for_writing(lender):
         before = contents(lender)
         planned = project.run("plan", *project.BASE, "reuse=main", "--json").json
         ran = project.sweep("reuse=main", "budget.trials=10")

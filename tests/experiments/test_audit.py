@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from plugins.agents import CLAUDE_CODE, KEY, installed
 
-from skilltax.behaviour.patterns import PATTERNS, Goal, Quote, Run
+from skilltax.behaviour.patterns import PATTERNS, Goal, PatternQuote, PatternRun
 from skilltax.benchmarks.probes import ProbeBank
 from skilltax.core import InputError, Skill
 from skilltax.experiments.audit import Audit, Reading, reading
@@ -159,7 +159,7 @@ def test_a_faulty_probe_is_named(tmp_path, entry, message):
 )
 def test_the_verdict_rules_on_four_probes(seen, floor, gained, verdict):
     def found(counts, n):
-        return {name: [Quote("", "", "")] * (n < counts.get(name, 0)) for name in PATTERNS}
+        return {name: [PatternQuote("", "", "")] * (n < counts.get(name, 0)) for name in PATTERNS}
 
     readings = [
         Reading(
@@ -180,7 +180,7 @@ def test_published_runs_without_a_skill_pass_for_no_fault():
     """In all 6 orderings on each of the 4 tasks, with the skill's text where a run read it."""
     choices = []
     for task in filter(Path.is_dir, sorted(shared("published/claude-code-traces").iterdir())):
-        runs = [Run(read_transcript(path)[1]) for path in sorted(task.glob("none/*.jsonl"))]
+        runs = [PatternRun(read_transcript(path)[1]) for path in sorted(task.glob("none/*.jsonl"))]
         nudged = read_transcript(task / "skills_nudged/r3.jsonl")[1].trace.tool_calls
         read = [c.result for c in nudged if str(c.arguments.get("file_path")).endswith("SKILL.md")]
         skills = [Skill("s", task.name, "", re.sub(r"(?m)^ *\d+\t", "", t), ()) for t in read]

@@ -4,7 +4,7 @@ import pytest
 
 from skilltax.builder.leaks import Leaks
 from skilltax.core import Rubric, Task
-from skilltax.graders.check import Check, check_rubric
+from skilltax.graders.check import CheckCommand, check_rubric
 
 ANSWERS = {
     "three digits": "163 482 927 314 758 641 239 876",
@@ -48,7 +48,7 @@ def test_a_unit_may_be_left_off_or_joined_on():
 
 
 def test_numbers_that_checks_look_for_are_answers():
-    rubrics = [check_rubric([Check(f"grep -q {n} response.txt")]) for n in (163, 482, 927)]
+    rubrics = [check_rubric([CheckCommand(f"grep -q {n} response.txt")]) for n in (163, 482, 927)]
     leaks = Leaks(Task(f"t{n}", "Go.", rubric) for n, rubric in enumerate(rubrics))
     assert len(leaks.found("Try 482, 927 or 163.")) == 3
 

@@ -9,7 +9,7 @@ from skilltax.benchmarks.task_file import TaskFile
 from skilltax.builder.leaks import Leaks
 from skilltax.core import File, InputError, Rubric, Task
 from skilltax.core.places import shipped
-from skilltax.graders.check import Check, check_rubric
+from skilltax.graders.check import CheckCommand, check_rubric
 from skilltax.graders.judge import judge_rubric
 from skilltax.workbook.rubric import workbook_rubric
 
@@ -153,7 +153,9 @@ def test_expectations_count_when_quoted_at_length_unless_the_prompt_has_them():
 
 def test_a_check_script_counts_when_copied_at_length():
     script = "import csv, sys\n" + "".join(f"assert rows[{n}].port == port_{n}\n" for n in range(9))
-    checks = check_rubric([Check("grep -q 6120.4 out.txt")], [File("check.py", script.encode())])
+    checks = check_rubric(
+        [CheckCommand("grep -q 6120.4 out.txt")], [File("check.py", script.encode())]
+    )
     for rubric in (checks, judge_rubric(["It is polite."], check=checks)):
         leaks = Leaks([Task("a", QUESTION, rubric)])
         assert not leaks.found("import csv, sys\nassert rows[0].port")

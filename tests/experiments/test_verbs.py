@@ -10,7 +10,7 @@ from plugins.agents import KEY, overrides
 
 from skilltax.config.compose import Composer
 from skilltax.config.sweep import sweep_of
-from skilltax.experiments.prune import Pooled, pooled
+from skilltax.experiments.prune import PooledRates, pooled
 from skilltax.testing import Say, ScriptedServer
 
 from helpers import need, write_skill
@@ -296,7 +296,7 @@ def test_a_perfect_pruning_of_a_noisy_library_reads_as_one_and_missing_is_not_ze
     rows = pl.DataFrame(draws, ["task", "arm", "passed"], orient="row")
     assert pooled(rows, "control", "original").percent > 95
     lost = rows.with_columns(passed=pl.when(pl.col("arm") != "pruned").then("passed"))
-    assert pooled(lost, "control", "original") == Pooled(0, None, None, None, None)
+    assert pooled(lost, "control", "original") == PooledRates(0, None, None, None, None)
 
 
 def test_the_tasks_of_a_pruning_are_seen_in_a_later_sweep(project, lib):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from skilltax.core import InputError
 from skilltax.workbook.formula_engine.scalars import Unsupported
-from skilltax.workbook.formula_engine.syntax import Call, Name, parse, typed_functions, walk
+from skilltax.workbook.formula_engine.syntax import FunctionCall, Name, parse, typed_functions, walk
 from skilltax.workbook.ranges import COLUMNS, ROWS, Area, cell_name, parse_position
 
 names = joined([*"a1,;!' ", "A1"], 5).filter(lambda name: name and name.strip("'") == name)
@@ -46,7 +46,7 @@ def test_a_formula_is_parsed_or_refused(text):
     with suppress(Unsupported):
         tree = parse(text, 3, 3)
         assert parse(f"({text.strip().removeprefix('=')})", 3, 3) == tree
-        assert len(called) <= sum(isinstance(node, Call) for node in walk(tree))
+        assert len(called) <= sum(isinstance(node, FunctionCall) for node in walk(tree))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilltax.study.schema import TRIALS
-from skilltax.study.table import Table
+from skilltax.study.table import StoredTable
 
 
 def row(key, **cells):
@@ -22,7 +22,7 @@ LINES = [json.dumps(each, ensure_ascii=False).encode() for each in ROWS]
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    return Table(tmp_path_factory.mktemp("fuzz"), "trials", TRIALS, identity=("key",))
+    return StoredTable(tmp_path_factory.mktemp("fuzz"), "trials", TRIALS, identity=("key",))
 
 
 def rows_in(table):
@@ -55,6 +55,6 @@ def test_a_reshaped_row(table, odd, place):
 
 @pytest.mark.parametrize("cost", [float("nan"), float("inf"), 10**400], ids=["nan", "inf", "huge"])
 def test_a_number_that_cannot_be_stored_is_unknown_and_its_row_stays(tmp_path, cost):
-    table = Table(tmp_path, "trials", TRIALS, identity=("key",))
+    table = StoredTable(tmp_path, "trials", TRIALS, identity=("key",))
     table.append([row("a", cost_usd=0.5), row("b", cost_usd=cost), row("c", cost_usd=1.0)])
     assert table.read().select("key", "cost_usd").rows() == [("a", 0.5), ("b", None), ("c", 1.0)]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilltax.behaviour.alignment import align
-from skilltax.behaviour.patterns import Goal, Run, detect
+from skilltax.behaviour.patterns import Goal, PatternRun, detect
 from skilltax.behaviour.phases import actions_of
 from skilltax.core import InputError, Outcome, Skill, Step, ToolCall, Trace
 from skilltax.traces.atif import from_atif, to_atif
@@ -37,7 +37,7 @@ def analyse(outcome):
     rows = align(others, actions).rows
     assert [right for _, right in rows if right] == actions
     assert set(bodies_read(outcome.trace.steps, SKILLS)) <= {"tea"}
-    found = detect(Goal("Write a.py"), Run(outcome), Run(outcome), SKILLS)
+    found = detect(Goal("Write a.py"), PatternRun(outcome), PatternRun(outcome), SKILLS)
     assert not found["surface-anchoring"]
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from skilltax.core import File, Outcome, Rubric, Task
 from skilltax.core.content import write_files
 from skilltax.graders.changes import unified_diff
-from skilltax.graders.check import Check, CheckGrader, check_rubric
+from skilltax.graders.check import CheckCommand, CheckGrader, check_rubric
 from skilltax.sandbox.bubblewrap import Bubblewrap
 from skilltax.sandbox.none import NoSandbox
 
@@ -16,7 +16,7 @@ from helpers import need
 
 
 def grade(*checks, outcome=None, files=(), hidden=(), sandbox=None, timeout_sec=30):
-    rubric = check_rubric([Check(c) if isinstance(c, str) else c for c in checks], hidden)
+    rubric = check_rubric([CheckCommand(c) if isinstance(c, str) else c for c in checks], hidden)
     aids = SimpleNamespace(sandbox=sandbox or NoSandbox())
     task = Task("t", "p", rubric, tuple(files))
     return CheckGrader(timeout_sec).grade(task, outcome or Outcome(), aids)
@@ -28,8 +28,8 @@ def grade(*checks, outcome=None, files=(), hidden=(), sandbox=None, timeout_sec=
         (["true"], True, 1),
         (["false"], False, 0),
         (["true", "false"], False, 0.5),
-        ([Check("exit 3", 3)], True, 1),
-        ([Check("true", 3)], False, 0),
+        ([CheckCommand("exit 3", 3)], True, 1),
+        ([CheckCommand("true", 3)], False, 0),
         (["echo 0"], True, 1),
         (["echo Score: .25; exit 1"], False, 0.25),
         (["""echo 'x\n{"score": 0.5}'"""], True, 0.5),

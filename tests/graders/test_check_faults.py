@@ -8,11 +8,11 @@ from skilltax.benchmarks.task_file import TaskFile
 from skilltax.core import File, Outcome
 from skilltax.core.content import write_files
 from skilltax.graders.check import CheckGrader
-from skilltax.graders.check_preflight import Foresight
+from skilltax.graders.check_preflight import CheckPreflight
 from skilltax.sandbox.none import NoSandbox
 
 BESIDE = {"helper.py": "", "expected.txt": "", "out.txt": "", "notes.md": "", "t.sh": "cat out.txt"}
-FORESIGHT = Foresight(NoSandbox())
+FORESIGHT = CheckPreflight(NoSandbox())
 
 
 def task_of(folder, keys, script=""):

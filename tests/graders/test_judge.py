@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skilltax.core import File, InputError, Outcome, Step, Task, ToolCall, Trace
-from skilltax.graders.check import Check, check_rubric
+from skilltax.graders.check import CheckCommand, check_rubric
 from skilltax.graders.judge import JudgeGrader, judge_rubric
 from skilltax.sandbox.none import NoSandbox
 from skilltax.traces.detect import read_transcript
@@ -207,7 +207,7 @@ def test_files_are_inlined_within_a_bound_and_all_passed():
     ],
 )
 def test_a_check_comes_first_and_both_must_pass(command, met, passed, asked):
-    rubric = judge_rubric([], "Five.", check_rubric([Check(command)], [File("key", b"5")]))
+    rubric = judge_rubric([], "Five.", check_rubric([CheckCommand(command)], [File("key", b"5")]))
     judge = Judge(lambda mark, _: verdict(mark, met))
     grade = ONCE.grade(replace(TASK, rubric=rubric), Outcome("5"), judge)
     assert (grade.passed, len(judge.asked)) == (passed, asked)

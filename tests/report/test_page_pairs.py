@@ -13,8 +13,8 @@ from skilltax.core import Grade, Step, ToolCall, Trace
 from skilltax.engine.recording import record_grades
 from skilltax.study.artifacts import trial_folder
 from skilltax.study.explanations import Explanation, write_explanations
-from skilltax.study.pairs import Run, _interest, choose
-from skilltax.study.store import Study, writing
+from skilltax.study.pairs import StoredRun, _interest, choose
+from skilltax.study.store import Study, open_for_writing
 from skilltax.study.task_annotations import content_of
 from skilltax.traces.atif import to_atif
 from skilltax.views.page import pair_traces
@@ -159,7 +159,7 @@ def test_cells_come_from_the_current_grade(project):
     cell = {"cell": "A1", "expected": 3.0, "formula": "=B1", "stored": None, "recalculated": False}
     grade = Grade(False, detail="A1 differs", data={"cells": [cell, 7], "differing": 12})
     trial, grading = key(study, "task-0", "lib"), benchmark.tasks["task-0"][1]
-    with writing(study.folder) as writer:
+    with open_for_writing(study.folder) as writer:
         record_grades(writer, [(trial, grading, grade), (trial, "stale", Grade(False))])
     side = pairs(study).found[0, "task-0"]["sides"][1]
     assert (side["grade"], side["differing"]) == ("A1 differs", 12)
@@ -173,7 +173,7 @@ ARM = st.dictionaries(
     min_size=1,
 ).map(
     lambda ends: [
-        Run("", seed, *end[:3], None, "graded", end[3], "", "", None)
+        StoredRun("", seed, *end[:3], None, "graded", end[3], "", "", None)
         for seed, end in sorted(ends.items())
     ]
 )

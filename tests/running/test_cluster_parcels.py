@@ -13,8 +13,8 @@ from skilltax.core import Arm, InputError, Job, Rubric, Task
 from skilltax.core.content import Parcel
 from skilltax.engine import file_transfer as parcels
 from skilltax.engine.file_transfer import Arrival, Inventory, place_of
-from skilltax.engine.node_setup import Cargo
-from skilltax.engine.ray_actor import Settler, _Actor
+from skilltax.engine.node_setup import NodeSetup
+from skilltax.engine.ray_actor import NodeResource, _Actor
 from skilltax.engine.trials import Stack, Trial
 from skilltax.engine.worker import Packer
 from skilltax.harnesses.command import CommandHarness
@@ -150,7 +150,7 @@ def test_no_key_is_in_the_bulk_that_ray_may_spill(monkeypatch):
     stack = Stack("command", harness, NoSandbox(), harness.pin(), 1)
     task = Task("t", "the prompt", Rubric("answer", {}))
     trial = Trial(stack, "tasks", task, Arm("a", search=search), 0)
-    cargo = Cargo(shared_disk=False, home=None)
+    cargo = NodeSetup(shared_disk=False, home=None)
     assert [key.encode() in pickle.dumps(n.settler) for n in cargo.needs(trial)] == [True, True]
     bulk = cargo.pickled(Packer().pack([trial])[1])
     assert b"the prompt" in bulk
@@ -163,7 +163,7 @@ def test_a_node_refuses_other_versions_and_a_missing_sandbox(monkeypatch):
     with pytest.raises(InputError, match=r"It has skilltax .*, and the driver 0\.0\.0"):
         actor.greet("0.0.0", None)
     with pytest.raises(InputError, match=r"It has version .*, and the driver 9\.9"):
-        actor.settle(seal(pickle.dumps(Settler(1, harness, version="9.9"))))
+        actor.settle(seal(pickle.dumps(NodeResource(1, harness, version="9.9"))))
     monkeypatch.setenv("PATH", "/nowhere")
     with pytest.raises(InputError, match="needs bubblewrap"):
-        actor.settle(seal(pickle.dumps(Settler(1, harness, sandbox=Bubblewrap()))))
+        actor.settle(seal(pickle.dumps(NodeResource(1, harness, sandbox=Bubblewrap()))))

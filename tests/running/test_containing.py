@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from skilltax.core import Outcome, Step, ToolCall, Trace, limits
-from skilltax.engine.output_limits import contained
+from skilltax.engine.output_limits import apply_output_limits
 from skilltax.sandbox.disk import is_full
 
 
@@ -14,7 +14,7 @@ def test_a_large_trace_keeps_its_steps(monkeypatch):
     call = ToolCall("1", "bash", {"command": "ls", "n": 1}, f"first{'x' * 5000}last")
     steps = Step("agent", "Looking.", tool_calls=(call,)), Step("agent", "Done.")
     sandbox = SimpleNamespace(left_out=(), layout=None, disk_was_full=False)
-    first, second = contained(Outcome(trace=Trace(steps)), sandbox).trace.steps
+    first, second = apply_output_limits(Outcome(trace=Trace(steps)), sandbox).trace.steps
     (kept,) = first.tool_calls
     assert (first.message, kept.arguments, second) == ("Looking.", call.arguments, steps[1])
     assert (kept.result[:5], kept.result[-4:], len(kept.result)) == ("first", "last", 985)

@@ -3,8 +3,8 @@
 import pytest
 from nacl.public import PrivateKey, SealedBox
 
-from skilltax.engine.node_setup import Cargo, Port
-from skilltax.engine.ray_actor import Settler
+from skilltax.engine.node_setup import NodeSetup, Port
+from skilltax.engine.ray_actor import NodeResource
 from skilltax.sandbox.environment import secrets_in
 
 KEY = "Zq81hJw02kLm93PxT4"
@@ -70,6 +70,6 @@ def test_what_goes_to_a_node_is_sealed():
 
     own = PrivateKey.generate()
     port = Port(Actor, bytes(own.public_key))
-    (sent,) = Cargo(shared_disk=True, home=None).settle(port, Settler(1, KEY))
+    (sent,) = NodeSetup(shared_disk=True, home=None).settle(port, NodeResource(1, KEY))
     assert KEY.encode() not in sent
     assert KEY.encode() in SealedBox(own).decrypt(sent)

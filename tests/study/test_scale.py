@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from skilltax.study import store
 from skilltax.study import table as tables
-from skilltax.study.store import writing
-from skilltax.study.table import Follower, Table
+from skilltax.study.store import open_for_writing
+from skilltax.study.table import RowCache, StoredTable
 from skilltax.views.report import indented
 
 SCHEMA = pl.Schema({"key": pl.String(), "time": pl.Float64(), "reply": pl.String()})
@@ -19,7 +19,7 @@ SCALARS = st.none() | st.integers() | st.floats(0, 1) | st.text('{},\n "é', max
 
 @pytest.fixture
 def table(tmp_path):
-    return Table(tmp_path, "trials", SCHEMA, identity=("key",))
+    return StoredTable(tmp_path, "trials", SCHEMA, identity=("key",))
 
 
 def row(key, time, reply=""):
@@ -49,7 +49,7 @@ def test_a_journal_is_read_whole_across_blocks_and_torn_lines(table, monkeypatch
 
 
 def test_a_follower_keeps_up_with_retries_and_compaction(table):
-    follower = Follower(table, ["reply"])
+    follower = RowCache(table, ["reply"])
     assert follower.rows(["a"]).is_empty()
     table.append([row("a", 1, "first"), row("b", 2)])
     assert follower.rows(["a"]).rows() == [("a", 1, "first")]
@@ -64,16 +64,16 @@ def test_only_a_table_that_would_change_is_written_again(tmp_path):
     def files():
         return [(tmp_path / f"{n}.parquet").stat().st_ino for n in ("trials", "grades")]
 
-    with writing(tmp_path) as study:
+    with open_for_writing(tmp_path) as study:
         study.trials.append([row("a", 1)])
     before = files()
-    with writing(tmp_path):
+    with open_for_writing(tmp_path):
         pass
     assert files() == before
 
     parquet = study.trials.parquet  # as a kill between the manifest and the marks leaves it
     pl.read_parquet(parquet.read_bytes()).with_columns(current=True).write_parquet(parquet)
-    with writing(tmp_path):
+    with open_for_writing(tmp_path):
         pass
     assert pl.read_parquet(parquet)["current"].to_list() == [False]
     assert files()[1] == before[1]

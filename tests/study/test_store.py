@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from skilltax.core import File, Outcome, Step, Trace
 from skilltax.study.artifacts import load_outcome, save_outcome
-from skilltax.study.table import Table
+from skilltax.study.table import StoredTable
 
 SCHEMA = pl.Schema({"key": pl.String(), "text": pl.String(), "time": pl.Float64()})
 
 
 def table_in(folder):
-    return Table(Path(folder), "rows", SCHEMA, identity=("key",))
+    return StoredTable(Path(folder), "rows", SCHEMA, identity=("key",))
 
 
 @given(st.lists(st.text(max_size=8), min_size=1, max_size=5), st.data())

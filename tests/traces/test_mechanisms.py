@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from skilltax.behaviour.mechanisms.echoes import echoes, lendable, listed_descriptions, stems
 from skilltax.behaviour.mechanisms.inputs import different_inputs
 from skilltax.behaviour.mechanisms.numbers import numbers
-from skilltax.behaviour.mechanisms.reading import Setting, mechanism_of, stage_of
-from skilltax.behaviour.mechanisms.runs import Run
+from skilltax.behaviour.mechanisms.reading import PairContext, mechanism_of, stage_of
+from skilltax.behaviour.mechanisms.runs import MechanismRun
 from skilltax.core import File, Step, ToolCall, Trace
 from skilltax.skills.frontmatter import parse_skill
 from skilltax.traces.detect import read_transcript
@@ -35,12 +35,12 @@ def run(arm, *moves, bodies=(), **more):
             call = move if len(move) == 3 else ("Bash", {"command": move[0]}, move[1])
             failed = "No such file" in call[2]
             steps.append(Step("agent", tool_calls=(ToolCall(str(len(steps)), *call, failed),)))
-    return Run(arm, Trace(tuple(steps), bodies_read=bodies), moves[-1], **more)
+    return MechanismRun(arm, Trace(tuple(steps), bodies_read=bodies), moves[-1], **more)
 
 
 def engaged(control, treatment, **more):
     loaded = run("lib", *treatment, bodies=("navigation",), **more)
-    return mechanism_of(run("none", *control), loaded, Setting(TASK))
+    return mechanism_of(run("none", *control), loaded, PairContext(TASK))
 
 
 def notes(evidence):
@@ -84,16 +84,16 @@ def test_a_comma_in_a_json_array_parts_two_values(text, values, table):
 
 def test_the_papers_osmosis_case():
     control, first, *others = run("none", CAT, "37.708%"), *(run(a, CAT, "38.757%") for a in "abc")
-    mechanism, evidence = mechanism_of(control, first, Setting(TASK, flips=others))
+    mechanism, evidence = mechanism_of(control, first, PairContext(TASK, flips=others))
     assert mechanism == "osmosis"
     identical = [(q.arm, q.text) for q in evidence if "identical wrong answer" in q.note]
     assert identical == [("b", "38.757%"), ("c", "38.757%")]
-    assert mechanism_of(control, first, Setting(TASK))[0] == "other"
+    assert mechanism_of(control, first, PairContext(TASK))[0] == "other"
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("38.757%", "12%"), ("It is done.", "It is done.")])
 def test_other_flips_count_without_being_called_identical(ours, theirs):
-    setting = Setting(TASK, flips=[run("b", theirs)])
+    setting = PairContext(TASK, flips=[run("b", theirs)])
     mechanism, evidence = mechanism_of(run("none", "1"), run("a", ours), setting)
     assert mechanism == "osmosis"
     assert not any("identical" in quote.note for quote in evidence)
@@ -191,7 +191,7 @@ def test_both(check):
 
 
 def unread(*moves, control=("142",), task=TASK):
-    return mechanism_of(run("none", *control), run("lib", *moves), Setting(task, DESCRIPTIONS))
+    return mechanism_of(run("none", *control), run("lib", *moves), PairContext(task, DESCRIPTIONS))
 
 
 @pytest.mark.parametrize(
@@ -241,14 +241,14 @@ def test_numbers_that_describe_a_runs_own_work_are_no_inputs():
 
 
 def test_a_trace_that_cannot_show_bodies_is_unknown_whatever_else_it_shows():
-    setting = Setting(TASK, DESCRIPTIONS, flips=[run("b", "150")])
+    setting = PairContext(TASK, DESCRIPTIONS, flips=[run("b", "150")])
     blind = run("lib", "The revised 150", bodies=None)
     assert mechanism_of(run("none", "142"), blind, setting)[0] == "unknown"
 
 
 def test_descriptions_as_a_harness_lists_them():
     listing = Step("system", "Skills:\n- rates: Use for CPI. (file: /s/rates/SKILL.md)")
-    assert listed_descriptions(Run("a", Trace((listing,)))) == {"rates": "Use for CPI."}
+    assert listed_descriptions(MechanismRun("a", Trace((listing,)))) == {"rates": "Use for CPI."}
 
 
 @pytest.mark.parametrize(
@@ -292,7 +292,7 @@ def test_real_runs_without_a_skill_show_no_other_inputs_and_no_echo():
     pairs = []
     for folder in shared("published/claude-code-traces").glob("*/none"):
         outcomes = [read_transcript(path)[1] for path in folder.glob("*.jsonl")]
-        pairs += permutations([Run("none", o.trace, o.reply) for o in outcomes], 2)
+        pairs += permutations([MechanismRun("none", o.trace, o.reply) for o in outcomes], 2)
     assert (len(pairs), len(descriptions)) == (24, 9)
     for one, other in pairs:
         assert different_inputs(one, other, "") == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from skilltax.behaviour.patterns import Goal, Run, detect
+from skilltax.behaviour.patterns import Goal, PatternRun, detect
 from skilltax.behaviour.phases import PhaseRule
 from skilltax.core import File, Outcome, Skill, Step, ToolCall, Trace
 
@@ -41,7 +41,7 @@ def run(*steps, reply="The total is 12.", files=None, passed=None, rules=()):
 
     trace = Trace((*map(step, steps), Step("agent", reply)))
     outputs = tuple(File(path, text.encode()) for path, text in (files or {}).items())
-    return Run(Outcome(reply, trace=trace, outputs=outputs), passed, rules)
+    return PatternRun(Outcome(reply, trace=trace, outputs=outputs), passed, rules)
 
 
 def said(text):
@@ -144,8 +144,8 @@ def test_planning_is_excess_only_well_beyond_the_controls():
 )
 def test_recovery_needs_a_control_astray_and_a_run_that_arrives(control, treatment, quoted):
     assert quoted in shown(treatment, control)["task-recovery"]
-    assert shown(Run(treatment.outcome, passed=False), control) == {}
-    assert shown(treatment, Run(control.outcome, passed=True)) == {}
+    assert shown(PatternRun(treatment.outcome, passed=False), control) == {}
+    assert shown(treatment, PatternRun(control.outcome, passed=True)) == {}
 
 
 def test_a_lucky_pass_is_no_recovery():
@@ -153,6 +153,6 @@ def test_a_lucky_pass_is_no_recovery():
 
 
 def test_what_cannot_be_seen_is_unknown():
-    bare = Run(Outcome("12"))
+    bare = PatternRun(Outcome("12"))
     found = detect(Goal(GOAL), bare, bare, None)
     assert [name for name, quotes in found.items() if quotes is not None] == ["off-task-artifact"]

@@ -16,7 +16,7 @@ from skilltax.core import InputError, Outcome, Search, Step, Trace, Usage, limit
 from skilltax.core.faults import failure
 from skilltax.study.artifacts import save_outcome, trial_folder
 from skilltax.study.manifest import Manifest
-from skilltax.study.store import writing
+from skilltax.study.store import open_for_writing
 from skilltax.traces import claude_code, codex, opencode
 from skilltax.traces.detect import read_transcript
 from skilltax.traces.events import events
@@ -225,7 +225,7 @@ def test_a_trials_folder_gives_the_stored_trace(tmp_path):
 
 def test_a_studys_status_outranks_the_transcripts(tmp_path, capsys):
     outcome = Outcome(transcript=recording("codex.stream").read_bytes())
-    with writing(tmp_path) as study:
+    with open_for_writing(tmp_path) as study:
         study.ask(Manifest())
         study.trials.append([{"key": "abcd", "status": "invalid", "detail": "Why", "time": 1.0}])
         save_outcome(tmp_path, "abcd", outcome, agent="codex", version="1")

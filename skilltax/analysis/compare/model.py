@@ -76,7 +76,7 @@ class Redundancy:
 
 
 @dataclass(frozen=True)
-class Pair:
+class LiftPair:
     """One lift, measured twice."""
 
     before: Standing
@@ -118,7 +118,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Tally:
+class PairCounts:
     """Over the pairs that have enough tasks for a lift."""
 
     pairs: int
@@ -132,7 +132,7 @@ class Tally:
     """Pairs with too few tasks."""
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair]) -> "Tally":
+    def of(cls, pairs: Sequence[LiftPair]) -> "PairCounts":
         changes = [pair.change for pair in pairs if pair.change is not None]
         counted = [pair for pair in pairs if pair.change is not None]
         known = any(TASK_SET not in pair.named("unknown") for pair in counted)
@@ -149,10 +149,10 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Changes:
+class LiftChanges:
     before: str
     after: str
-    comparisons: list[Pair]
+    comparisons: list[LiftPair]
     warnings: list[str]
     published: bool = False
     """From one row per skill and model, so that nothing is paired by task."""
@@ -162,5 +162,5 @@ class Changes:
         return any(pair.before.simulated or pair.after.simulated for pair in self.comparisons)
 
     @property
-    def tally(self) -> Tally:
-        return Tally.of(self.comparisons)
+    def tally(self) -> PairCounts:
+        return PairCounts.of(self.comparisons)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skilltax.analysis.compare.model import LIBRARY, MODEL, SERVED, TASK_SET, Part
-from skilltax.analysis.compare.sides import Measured
+from skilltax.analysis.compare.sides import MeasuredLift
 from skilltax.core import digest
 from skilltax.core.wording import count
 
@@ -20,7 +20,7 @@ _ORDER = (MODEL, SERVED, "harness", "profile", "sandbox", "judge", LIBRARY, "con
 _NONE = "none"
 
 
-def shared_tasks(before: Measured, after: Measured) -> set[str]:
+def shared_tasks(before: MeasuredLift, after: MeasuredLift) -> set[str]:
     """Those with the same id and, where both sides hash it alike, the same content."""
     ids = _ids(before) & _ids(after)
     old, new = before.pins, after.pins
@@ -30,7 +30,7 @@ def shared_tasks(before: Measured, after: Measured) -> set[str]:
     return {task for task in ids if len({old[task][0], new[task][0]} - {""}) < 2}
 
 
-def parts_of(before: Measured, after: Measured, shared: set[str]) -> list[Part]:
+def parts_of(before: MeasuredLift, after: MeasuredLift, shared: set[str]) -> list[Part]:
     old, new = _recorded(before), _recorded(after)
     parts = [Part.of(name, old.get(name), new.get(name)) for name in _ORDER]
     stack, arms = parts[:5], parts[5:]
@@ -40,17 +40,17 @@ def parts_of(before: Measured, after: Measured, shared: set[str]) -> list[Part]:
     return [*stack, _task_set(before, after, shared), _grader(before, after, shared), *arms]
 
 
-def _one_stack(before: Measured, after: Measured) -> bool:
+def _one_stack(before: MeasuredLift, after: MeasuredLift) -> bool:
     """Whether both were run on one stack of one study. An imported stack may mix several."""
     old, new = ((Path(s.evidence.source).resolve(), s.question.stack) for s in (before, after))
     return old == new and not before.imported
 
 
-def _ids(side: Measured) -> set[str]:
+def _ids(side: MeasuredLift) -> set[str]:
     return set(side.trials["task"].unique())
 
 
-def _recorded(side: Measured) -> dict[str, str | None]:
+def _recorded(side: MeasuredLift) -> dict[str, str | None]:
     manifest, question = side.evidence.manifest, side.question
     if manifest is None:
         return {}
@@ -82,7 +82,7 @@ def _recorded(side: Measured) -> dict[str, str | None]:
     }
 
 
-def _settings(before: Measured, after: Measured, explained: bool) -> Part:
+def _settings(before: MeasuredLift, after: MeasuredLift, explained: bool) -> Part:
     """`explained` is whether another part accounts for a change in the stack's digest."""
     stacks = [
         side.evidence.manifest.stacks[side.question.stack]
@@ -114,7 +114,7 @@ def _flat(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
             yield prefix + key, value
 
 
-def _task_set(before: Measured, after: Measured, shared: set[str]) -> Part:
+def _task_set(before: MeasuredLift, after: MeasuredLift, shared: set[str]) -> Part:
     old, new = _ids(before), _ids(after)
     was, now = count(len(old), "task"), count(len(new), "task")
     if old == new == shared:
@@ -124,10 +124,10 @@ def _task_set(before: Measured, after: Measured, shared: set[str]) -> Part:
     return Part(TASK_SET, "moved", was, f"{now}: {how}")
 
 
-def _grader(before: Measured, after: Measured, shared: set[str]) -> Part:
+def _grader(before: MeasuredLift, after: MeasuredLift, shared: set[str]) -> Part:
     """A task's grading digest covers its answer, its grader's version and its judge."""
 
-    def grading(side: Measured) -> str | None:
+    def grading(side: MeasuredLift) -> str | None:
         manifest = side.evidence.manifest
         if manifest is None or side.imported:
             return None

@@ -6,11 +6,19 @@ from typing import Any
 
 import polars as pl
 
-from skilltax.analysis.compare.model import LIBRARY, MODEL, TASK_SET, Changes, Pair, Part, Standing
+from skilltax.analysis.compare.model import (
+    LIBRARY,
+    MODEL,
+    TASK_SET,
+    LiftChanges,
+    LiftPair,
+    Part,
+    Standing,
+)
 from skilltax.core import NO_SKILLS, InputError, suggest
 from skilltax.core.wording import count, first_few
 from skilltax.formats.grids import normalise
-from skilltax.formats.table import Table, read_table
+from skilltax.formats.table import InputTable, read_table
 from skilltax.formats.text import quoted
 from skilltax.importers.columns import ALIASES as TRIAL_ALIASES
 from skilltax.importers.columns import Columns, expected_headers
@@ -64,7 +72,7 @@ def published_table(path: Path, mapping: Mapping[str, str]) -> Columns | None:
     return Columns(table, {ours: name for ours, name in theirs.items() if name})
 
 
-class Published:
+class PublishedRows:
     """The rows of one table, by model."""
 
     def __init__(self, found: Columns) -> None:
@@ -165,7 +173,9 @@ class Published:
         return lift if len(sizes) > 1 else lift.fill_null(counted)
 
 
-def compare_published(before: Published, old: str, after: Published, new: str) -> Changes:
+def compare_published(
+    before: PublishedRows, old: str, after: PublishedRows, new: str
+) -> LiftChanges:
     was, now = before.rows(old), after.rows(new)
     if was is now:
         raise InputError(f"Both sides are the same rows of {before.source}. Name two models.")
@@ -181,10 +191,10 @@ def compare_published(before: Published, old: str, after: Published, new: str) -
     names = pairs[0].before.stack, pairs[0].after.stack
     if names[0] == names[1]:
         names = before.source, after.source
-    return Changes(*names, pairs, warnings, published=True)
+    return LiftChanges(*names, pairs, warnings, published=True)
 
 
-def _counting_cases(table: Table) -> list[str]:
+def _counting_cases(table: InputTable) -> list[str]:
     outcomes = {"passed", "passing", "failed", "failing", "error", "errored", "skipped"}
     return [
         name
@@ -193,13 +203,13 @@ def _counting_cases(table: Table) -> list[str]:
     ]
 
 
-def _pair(old: Row, new: Row) -> Pair:
+def _pair(old: Row, new: Row) -> LiftPair:
     before, after = _standing(old), _standing(new)
     change = None
     if before.lift is not None and after.lift is not None:
         change = round(after.lift - before.lift, 10) + 0.0
     parts = [Part.of(name, old[key], new[key]) for name, key in {MODEL: "model", **_PARTS}.items()]
-    return Pair(before, after, parts, change)
+    return LiftPair(before, after, parts, change)
 
 
 def _standing(row: Row) -> Standing:
@@ -209,7 +219,7 @@ def _standing(row: Row) -> Standing:
     return Standing(*names, row["cases"], *rates, lift, simulated=row["simulated"])
 
 
-def _cautions(pairs: list[Pair]) -> Iterator[str]:
+def _cautions(pairs: list[LiftPair]) -> Iterator[str]:
     counted = [pair for pair in pairs if pair.change is not None]
     if few := len(pairs) - len(counted):
         yield (

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import polars as pl
 
-from skilltax.analysis.report_input import Evidence, Question
+from skilltax.analysis.report_input import Question, ReportInput
 from skilltax.core import InputError, suggest
 from skilltax.core.places import expanded
 from skilltax.study.store import is_study, study_path
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredLift:
     """One treatment against its control, in one source."""
 
-    evidence: Evidence
+    evidence: ReportInput
     question: Question
     treatment: str
 
@@ -57,12 +57,12 @@ def split_source(text: str) -> tuple[str, str]:
     return text[: ends[-1]], text[ends[-1] + 1 :]
 
 
-def stacks_of(evidence: Evidence) -> list[str]:
+def stacks_of(evidence: ReportInput) -> list[str]:
     """In the order in which they were first run, or appear in the table."""
     return list(dict.fromkeys(q.stack for q in evidence.questions))
 
 
-def side(evidence: Evidence, narrowing: str) -> list[Measured]:
+def side(evidence: ReportInput, narrowing: str) -> list[MeasuredLift]:
     """The lifts of one stack. `narrowing` is empty, `STACK`, `STACK:ARM` or `ARM`."""
     source, stacks = evidence.source, stacks_of(evidence)
     if not evidence.named_tasks:
@@ -70,7 +70,7 @@ def side(evidence: Evidence, narrowing: str) -> list[Measured]:
             f"{source} holds counts, which cannot be paired by task. Give one row per trial, or "
             "one per skill and model with its lift."
         )
-    every = [Measured(evidence, q, q.treatment) for q in evidence.questions if q.treatment]
+    every = [MeasuredLift(evidence, q, q.treatment) for q in evidence.questions if q.treatment]
     named = [name for name in stacks if f"{narrowing}:".startswith(f"{name}:")]
     stack = max(named, key=len, default="")
     arm = narrowing.removeprefix(stack).removeprefix(":")
@@ -92,8 +92,8 @@ def side(evidence: Evidence, narrowing: str) -> list[Measured]:
 
 
 def matched(
-    before: list[Measured], after: list[Measured]
-) -> tuple[list[tuple[Measured, Measured]], list[Measured]]:
+    before: list[MeasuredLift], after: list[MeasuredLift]
+) -> tuple[list[tuple[MeasuredLift, MeasuredLift]], list[MeasuredLift]]:
     """The lifts that belong together, and those left over.
 
     Arms match by name, then by bytes, and then where each side has only one.
@@ -101,7 +101,7 @@ def matched(
     sides = before, after
     one_benchmark = all(len({m.question.benchmark for m in each}) == 1 for each in sides)
     one_arm = all(len({m.treatment for m in each}) == 1 for each in sides)
-    rules: list[Callable[[Measured], Hashable]] = [
+    rules: list[Callable[[MeasuredLift], Hashable]] = [
         lambda m: (m.question.control, m.treatment),
         lambda m: m.treatment,
         lambda m: m.digest(m.treatment),

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from skilltax.analysis.compare.model import Changes
-from skilltax.analysis.compare.published import Published, compare_published, published_table
+from skilltax.analysis.compare.model import LiftChanges
+from skilltax.analysis.compare.published import PublishedRows, compare_published, published_table
 from skilltax.analysis.compare.sides import side, split_source, stacks_of
 from skilltax.analysis.compare.trials import compare_trials
-from skilltax.analysis.report_input import Evidence, open_evidence
+from skilltax.analysis.report_input import ReportInput, open_evidence
 from skilltax.core import InputError, suggest
 from skilltax.core.places import expanded
 from skilltax.study.manifest import MANIFEST
@@ -14,7 +14,7 @@ from skilltax.study.manifest import MANIFEST
 
 def compare(
     names: Sequence[str], control: str | None = None, columns: Mapping[str, str] | None = None
-) -> Changes:
+) -> LiftChanges:
     """`names` is `SOURCE`, `A B` or `SOURCE OLD NEW`. The first side is the earlier one."""
     if not 1 <= len(names) <= 3:
         raise InputError("Name two sides: compare A B, compare SOURCE or compare SOURCE OLD NEW.")
@@ -29,9 +29,9 @@ def compare(
     before, after = opened[first], opened[second]
     if len(wanted) == 1:
         old, new = _only_two(before, old)
-    if isinstance(before, Published) and isinstance(after, Published):
+    if isinstance(before, PublishedRows) and isinstance(after, PublishedRows):
         return compare_published(before, old, after, new)
-    if isinstance(before, Evidence) and isinstance(after, Evidence):
+    if isinstance(before, ReportInput) and isinstance(after, ReportInput):
         return compare_trials(side(before, old), side(after, new))
     raise InputError(
         f"Of {first} and {second}, one has a row per skill and the other has trials. Compare two "
@@ -48,19 +48,19 @@ def _is_table(source: str) -> bool:
 
 def _open(
     source: str, control: str | None, columns: Mapping[str, str], any_table: bool
-) -> Evidence | Published:
+) -> ReportInput | PublishedRows:
     if not _is_table(source):
         return open_evidence(source, control, {} if any_table else columns)
     if (found := published_table(expanded(source), columns)) is None:
         return open_evidence(source, control, columns)
     if control is not None:
         raise InputError(f"{source} holds lifts against one control, so --control cannot apply.")
-    return Published(found)
+    return PublishedRows(found)
 
 
-def _only_two(opened: Evidence | Published, narrowing: str) -> tuple[str, str]:
+def _only_two(opened: ReportInput | PublishedRows, narrowing: str) -> tuple[str, str]:
     """Both stacks of a source, each narrowed to an arm if one was named."""
-    stacks = opened.models if isinstance(opened, Published) else stacks_of(opened)
+    stacks = opened.models if isinstance(opened, PublishedRows) else stacks_of(opened)
     if narrowing in stacks:
         raise InputError(f"That is one side. Name the other too, as in {opened.source}:STACK.")
     if len(stacks) == 2:

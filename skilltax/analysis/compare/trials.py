@@ -9,15 +9,15 @@ from skilltax.analysis.cautions import about_seen
 from skilltax.analysis.compare.model import (
     ALPHA,
     LIBRARY,
-    Changes,
-    Pair,
+    LiftChanges,
+    LiftPair,
     Redundancy,
     Standing,
     TaskShift,
 )
 from skilltax.analysis.compare.parts import parts_of, shared_tasks
 from skilltax.analysis.compare.shift import change_in_lift, joined, redundancy
-from skilltax.analysis.compare.sides import Measured, matched
+from skilltax.analysis.compare.sides import MeasuredLift, matched
 from skilltax.analysis.comparison import is_simulated, library_size
 from skilltax.analysis.held_out import seen_by_arm, seen_tasks
 from skilltax.core import InputError
@@ -29,7 +29,7 @@ _ARMS = ("control", "treatment")
 _WHEN = ("before", "after")
 
 
-def compare_trials(before: list[Measured], after: list[Measured]) -> Changes:
+def compare_trials(before: list[MeasuredLift], after: list[MeasuredLift]) -> LiftChanges:
     together, alone = matched(before, after)
     names = _names(before, after)
     warnings = [warning for side in (before, after) for warning in side[0].evidence.warnings]
@@ -51,14 +51,14 @@ def compare_trials(before: list[Measured], after: list[Measured]) -> Changes:
     )
     warnings += about_seen(fitted)
     adjusted = adjust([pair.p for pair in pairs], "holm")
-    return Changes(
+    return LiftChanges(
         *names,
         comparisons=[replace(pair, p_adjusted=p) for pair, p in zip(pairs, adjusted, strict=True)],
         warnings=list(dict.fromkeys(warnings)),
     )
 
 
-def _names(before: list[Measured], after: list[Measured]) -> tuple[str, str]:
+def _names(before: list[MeasuredLift], after: list[MeasuredLift]) -> tuple[str, str]:
     """The shortest names that tell the sides apart."""
     old, new = before[0], after[0]
     for names in (
@@ -76,12 +76,12 @@ def _names(before: list[Measured], after: list[Measured]) -> tuple[str, str]:
     return old.treatment, new.treatment
 
 
-def _scored(side: Measured) -> bool:
+def _scored(side: MeasuredLift) -> bool:
     graded = side.trials.filter(status="graded")
     return graded["passed"].is_null().all() and graded["score"].is_not_null().any()
 
 
-def _totals(side: Measured, shared: set[str]) -> pl.DataFrame:
+def _totals(side: MeasuredLift, shared: set[str]) -> pl.DataFrame:
     column = "score" if _scored(side) else "passed"
     if column == "score" and not side.trials["score"].is_between(0, 1).all():
         raise InputError(
@@ -92,10 +92,10 @@ def _totals(side: Measured, shared: set[str]) -> pl.DataFrame:
     return pair_tasks(trials, side.question.control, side.treatment, column)
 
 
-def _pair(old: Measured, new: Measured, shared: set[str], tasks: pl.DataFrame) -> Pair:
+def _pair(old: MeasuredLift, new: MeasuredLift, shared: set[str], tasks: pl.DataFrame) -> LiftPair:
     change, low, high, p = change_in_lift(tasks) or (None, None, None, None)
     moved = pl.col("treatment_after") - pl.col("treatment_before")
-    pair = Pair(
+    pair = LiftPair(
         before=_standing(old, tasks, "before"),
         after=_standing(new, tasks, "after"),
         parts=parts_of(old, new, shared),
@@ -117,7 +117,7 @@ def _pair(old: Measured, new: Measured, shared: set[str], tasks: pl.DataFrame) -
     )
 
 
-def _standing(side: Measured, tasks: pl.DataFrame, when: str) -> Standing:
+def _standing(side: MeasuredLift, tasks: pl.DataFrame, when: str) -> Standing:
     def percent(column: str) -> float | None:
         shares = floats(tasks, f"{column}_{when}")
         return round(100 * float(shares.mean()), 10) + 0.0 if len(shares) else None
@@ -147,7 +147,9 @@ def _shifts(tasks: pl.DataFrame) -> list[TaskShift]:
     ]
 
 
-def _redundancies(old: Measured, new: Measured, tasks: pl.DataFrame) -> Iterator[Redundancy]:
+def _redundancies(
+    old: MeasuredLift, new: MeasuredLift, tasks: pl.DataFrame
+) -> Iterator[Redundancy]:
     """A skill bears on the tasks where either side read it. Without reads, judge the library."""
     reads, later = _reads(old), _reads(new)
     if not reads and (found := redundancy(None, tasks)):
@@ -158,7 +160,7 @@ def _redundancies(old: Measured, new: Measured, tasks: pl.DataFrame) -> Iterator
             yield found
 
 
-def _reads(side: Measured) -> dict[str, list[str]]:
+def _reads(side: MeasuredLift) -> dict[str, list[str]]:
     """For each skill, the tasks on which the treatment read its body."""
     if "bodies_read" not in side.trials.columns:
         return {}
@@ -166,7 +168,9 @@ def _reads(side: Measured) -> dict[str, list[str]]:
     return dict(reads.explode("skill").drop_nulls().group_by("skill").agg("task").iter_rows())
 
 
-def _cautions(old: Measured, new: Measured, shared: set[str], tasks: pl.DataFrame) -> Iterator[str]:
+def _cautions(
+    old: MeasuredLift, new: MeasuredLift, shared: set[str], tasks: pl.DataFrame
+) -> Iterator[str]:
     if not shared:
         yield "the two sides share no task with the same id and content."
     if lost := len(shared) - tasks.height:
@@ -189,5 +193,5 @@ def _cautions(old: Measured, new: Measured, shared: set[str], tasks: pl.DataFram
         yield "the sides have different numbers of trials for a task, so p is approximate."
 
 
-def _simulated(side: Measured) -> bool:
+def _simulated(side: MeasuredLift) -> bool:
     return is_simulated(side.evidence, side.question.stack, side.trials)

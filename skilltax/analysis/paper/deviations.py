@@ -25,7 +25,7 @@ _AXES = {"stack", "benchmark", "library"}
 _SNAPSHOT = re.compile(r"-\d{4}-?\d\d-?\d\d$")
 
 
-class Match(NamedTuple):
+class PaperMatch(NamedTuple):
     """A comparison, and the paper's names for its stack and benchmark."""
 
     comparison: Comparison
@@ -34,7 +34,10 @@ class Match(NamedTuple):
 
 
 def deviations(
-    matches: Sequence[Match], compared: int, manifest: Manifest | None, settings: ReportSettings
+    matches: Sequence[PaperMatch],
+    compared: int,
+    manifest: Manifest | None,
+    settings: ReportSettings,
 ) -> Iterator[Deviation]:
     comparisons = [match.comparison for match in matches]
     topics = {
@@ -67,7 +70,7 @@ def _simulated(comparisons: Sequence[Comparison]) -> Iterator[str]:
         )
 
 
-def _grid(matches: Sequence[Match], compared: int) -> Iterator[str]:
+def _grid(matches: Sequence[PaperMatch], compared: int) -> Iterator[str]:
     rows = len({(m.stack, m.benchmark, m.comparison.treatment) for m in matches})
     if rows < figures.ROWS:
         yield f"This report has {rows} of the paper's {figures.ROWS} comparisons."
@@ -78,7 +81,7 @@ def _grid(matches: Sequence[Match], compared: int) -> Iterator[str]:
         )
 
 
-def _tasks(matches: Sequence[Match]) -> Iterator[str]:
+def _tasks(matches: Sequence[PaperMatch]) -> Iterator[str]:
     for c, _, benchmark in matches:
         yield (
             f"{c.benchmark}: {count(c.all_tasks, 'task')} here, and {figures.TASKS[benchmark]} in "
@@ -88,7 +91,7 @@ def _tasks(matches: Sequence[Match]) -> Iterator[str]:
         yield f"In {count(short, 'comparison')}, some tasks lack a usable trial and are left out."
 
 
-def _graders(matches: Sequence[Match]) -> Iterator[str]:
+def _graders(matches: Sequence[PaperMatch]) -> Iterator[str]:
     for c, _, benchmark in matches:
         here = (
             f"Our {c.raw.names[0]} grader stands in for that. The rest of this report uses the "
@@ -99,7 +102,7 @@ def _graders(matches: Sequence[Match]) -> Iterator[str]:
         yield f"{c.benchmark}: the paper graded by {_CUSTOMARY[benchmark]}. {here}"
 
 
-def _corpus(matches: Sequence[Match]) -> Iterator[str]:
+def _corpus(matches: Sequence[PaperMatch]) -> Iterator[str]:
     for c, _, benchmark in matches:
         if benchmark == "officeqa":
             yield (
@@ -146,7 +149,7 @@ def _libraries(comparisons: Sequence[Comparison]) -> Iterator[str]:
         )
 
 
-def _models(matches: Sequence[Match]) -> Iterator[str]:
+def _models(matches: Sequence[PaperMatch]) -> Iterator[str]:
     def plain(model: str) -> str:
         return _SNAPSHOT.sub("", model.rpartition("/")[2]).casefold().replace(".", "-")
 
@@ -159,7 +162,7 @@ def _models(matches: Sequence[Match]) -> Iterator[str]:
             yield f"{c.stack} ran {_named(models)}, and the paper {figures.MODELS[stack]}."
 
 
-def _harnesses(matches: Sequence[Match]) -> Iterator[str]:
+def _harnesses(matches: Sequence[PaperMatch]) -> Iterator[str]:
     pinned = [(c, stack, c.pins) for c, stack, _ in matches if c.pins]
     for c, stack, pins in pinned:
         if pins.harness != stack:

@@ -3,7 +3,7 @@
 The figures are theirs, recovered from reviews of the paper. No runs or task lists were released.
 """
 
-from skilltax.analysis.paper.model import Flips, PublishedFigures, Recovery
+from skilltax.analysis.paper.model import PaperFlips, PublishedFigures, Recovery
 
 CREDIT = 'Tank and Nama, "The Regression Tax" (arXiv 2607.22520), Table 2'
 
@@ -48,6 +48,6 @@ def figures_of(stack: str, benchmark: str, library: str) -> PublishedFigures | N
         return None
     tasks, (gains, regressions) = TASKS[benchmark], _FLIPS[benchmark][stack][library]
     rate = 100 * _PASSES_WITHOUT[benchmark][stack] / tasks
-    flips = Flips(tasks, rate, gains, regressions, 100 * (gains - regressions) / tasks)
+    flips = PaperFlips(tasks, rate, gains, regressions, 100 * (gains - regressions) / tasks)
     source = _NOT_FROM_THE_TABLE.get((stack, benchmark, library), "table")
     return PublishedFigures(**vars(flips), source=source)

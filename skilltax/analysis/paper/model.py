@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Flips:
+class PaperFlips:
     tasks: int
     control_rate: float | None
     gains: float
@@ -17,7 +17,7 @@ Recovery = Literal["table", "quoted", "derived"]
 
 
 @dataclass(frozen=True)
-class PublishedFigures(Flips):
+class PublishedFigures(PaperFlips):
     source: Recovery
 
 
@@ -30,9 +30,9 @@ class PublishedRow:
     library: str
     paper: PublishedFigures | None
     """None when its row could not be recovered."""
-    customary: Flips | None
+    customary: PaperFlips | None
     """None when the tasks have one grader only."""
-    corrected: Flips
+    corrected: PaperFlips
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from skilltax.analysis.model import Comparison
 from skilltax.analysis.paper import figures
-from skilltax.analysis.paper.deviations import Match, deviations
-from skilltax.analysis.paper.model import Flips, Published, PublishedRow
+from skilltax.analysis.paper.deviations import PaperMatch, deviations
+from skilltax.analysis.paper.model import PaperFlips, Published, PublishedRow
 from skilltax.analysis.settings import ReportSettings
 from skilltax.core import NO_SKILLS
 from skilltax.study.manifest import Manifest
@@ -27,22 +27,22 @@ def published(
     )
 
 
-def _match(c: Comparison) -> Match | None:
+def _match(c: Comparison) -> PaperMatch | None:
     """By name, less what a sweep adds in brackets. A renamed stack is known by its harness."""
     stack, benchmark = (name.partition("[")[0] for name in (c.stack, c.benchmark))
     if stack not in figures.MODELS and c.pins:
         stack = c.pins.harness
     known = stack in figures.MODELS and benchmark in figures.TASKS
     if known and c.control == NO_SKILLS and c.treatment in figures.CREATORS and c.passes:
-        return Match(c, stack, benchmark)
+        return PaperMatch(c, stack, benchmark)
     return None
 
 
-def _row(match: Match) -> PublishedRow:
+def _row(match: PaperMatch) -> PublishedRow:
     c = match.comparison
     assert c.passes is not None
     customary, corrected = (
-        Flips(c.passes.tasks, f.control_rate, f.gains, f.regressions, f.lift) if f else None
+        PaperFlips(c.passes.tasks, f.control_rate, f.gains, f.regressions, f.lift) if f else None
         for f in (c.raw, c.passes)
     )
     assert corrected is not None

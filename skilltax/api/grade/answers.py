@@ -5,7 +5,7 @@ from pathlib import Path
 from skilltax.api.grade import summary
 from skilltax.api.result import PathLike
 from skilltax.core import InputError, suggest
-from skilltax.formats.table import Table, read_table
+from skilltax.formats.table import InputTable, read_table
 from skilltax.formats.values import numbers
 from skilltax.graders.officeqa.grader import OfficeQaGrader, grade_answer
 
@@ -38,7 +38,7 @@ def grade_answers(path: PathLike) -> summary.GradeResult:
     return summary.GradeResult(grades, document, lines)
 
 
-def _tolerances(table: Table) -> list[float]:
+def _tolerances(table: InputTable) -> list[float]:
     if "tolerance" not in table.columns:
         return [0.0] * table.frame.height
     values = numbers(table, "tolerance").fill_null(0.0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from skilltax.api.grade import summary
 from skilltax.api.result import PathLike
 from skilltax.benchmarks.spreadsheetbench import SpreadsheetBench, fault_of, task_of
-from skilltax.benchmarks.spreadsheetbench_files import Entry
+from skilltax.benchmarks.spreadsheetbench_files import DatasetEntry
 from skilltax.core import File, Grade, InputError, Outcome
 from skilltax.core.limits import OUTPUT_FILE_BYTES
 from skilltax.formats.text import read_bytes
@@ -43,7 +43,7 @@ def grade_workbooks(
         raise InputError(_no_match(folder, saved, list(dataset.entries.values())))
     grader = WorkbookGrader(resave=resave, libreoffice=libreoffice)
 
-    def judge(entry: Entry) -> Grade | str:
+    def judge(entry: DatasetEntry) -> Grade | str:
         found = outputs[entry.id].items()
         if found and (fault := fault_of(entry, grader)):
             return fault
@@ -91,7 +91,7 @@ def _workbooks_in(folder: Path) -> dict[str, list[Path]]:
     return saved
 
 
-def _outputs(entry: Entry, saved: Mapping[str, list[Path]]) -> dict[str, Path]:
+def _outputs(entry: DatasetEntry, saved: Mapping[str, list[Path]]) -> dict[str, Path]:
     """A task's workbooks, under the names that its rubric expects."""
     found = {}
     for case in entry.cases:
@@ -105,7 +105,9 @@ def _outputs(entry: Entry, saved: Mapping[str, list[Path]]) -> dict[str, Path]:
     return found
 
 
-def _no_match(folder: Path, saved: Mapping[str, list[Path]], entries: Sequence[Entry]) -> str:
+def _no_match(
+    folder: Path, saved: Mapping[str, list[Path]], entries: Sequence[DatasetEntry]
+) -> str:
     names = [f"{e.id}.xlsx or {e.output_name(e.cases[0])}" for e in entries[:_EXAMPLES]]
     more = f"; and so on for {len(entries):,} tasks" if len(entries) > _EXAMPLES else ""
     found = [path.name for paths in saved.values() for path in paths][:_EXAMPLES]

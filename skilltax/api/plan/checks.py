@@ -13,7 +13,7 @@ from skilltax.core import Arm, InputError, Pin, Sandbox, digest
 from skilltax.core.errors import Problems
 from skilltax.engine.grading import JUDGE
 from skilltax.engine.preflight import check_search_tool, required
-from skilltax.engine.runner import Rules
+from skilltax.engine.runner import RunSettings
 from skilltax.engine.trials import Stack, Trial
 from skilltax.harnesses.command import CommandHarness
 from skilltax.harnesses.local import LocalHarness
@@ -86,7 +86,7 @@ def _pinnable(values: Values, group: str) -> dict[str, Any]:
     }
 
 
-def check(to_run: Sequence[Trial], rules: Rules) -> Preflight:
+def check(to_run: Sequence[Trial], rules: RunSettings) -> Preflight:
     stacks, needs = required(to_run, (), rules.grading)
     found, problems = Preflight(), Problems()
     if "sandbox" in needs:
@@ -101,7 +101,7 @@ def check(to_run: Sequence[Trial], rules: Rules) -> Preflight:
 
 
 def _check_stack(
-    stack: Stack, arms: list[Arm], rules: Rules, found: Preflight, problems: Problems
+    stack: Stack, arms: list[Arm], rules: RunSettings, found: Preflight, problems: Problems
 ) -> None:
     harness: Any = stack.harness
     if search := next((arm.search for arm in arms if arm.search), None):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from skilltax.behaviour.mechanisms.labels import Quote
-from skilltax.behaviour.mechanisms.runs import Run, excerpt
+from skilltax.behaviour.mechanisms.runs import MechanismRun, excerpt
 
 _KINDS = {
     "test": "tests",
@@ -21,28 +21,28 @@ _IN_WORDS = re.compile(
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckRun:
     step: int | None
     text: str
     kinds: frozenset[str]
     """Empty for a check that only looks at the output."""
 
 
-def checks(run: Run) -> list[Check]:
+def checks(run: MechanismRun) -> list[CheckRun]:
     """Those that it ran, and those that it worked in words. Seeing that a file exists is none."""
     ran = [
-        Check(w.step, w.text, frozenset(_KINDS[k] for k in w.checks if k in _KINDS))
+        CheckRun(w.step, w.text, frozenset(_KINDS[k] for k in w.checks if k in _KINDS))
         for w in run.work
         if set(w.checks) - {"list"}
     ]
     return ran + [
-        Check(step, text[found.start() :].partition("\n")[0], frozenset())
+        CheckRun(step, text[found.start() :].partition("\n")[0], frozenset())
         for step, text in run.words
         if (found := _IN_WORDS.search(text))
     ]
 
 
-def lost_checks(control: Run, treatment: Run) -> list[Quote]:
+def lost_checks(control: MechanismRun, treatment: MechanismRun) -> list[Quote]:
     """Empty unless the treatment dropped a check, or put one of another kind in its place."""
     if treatment.cut_short or not treatment.trace.steps:
         return []

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 from skilltax.behaviour.mechanisms.common import COMMON
 from skilltax.behaviour.mechanisms.labels import Quote
-from skilltax.behaviour.mechanisms.runs import Run, excerpt
+from skilltax.behaviour.mechanisms.runs import MechanismRun, excerpt
 
 _WORD = re.compile(r"[^\W\d_]{3,40}")
 _ENDING = re.compile(r"(?:i[sz]ations?|i[sz](?:e[sd]?|ing)|ally|ly|ings?|ie[sd]|e[sd]?|(?<!s)s|y)$")
@@ -52,13 +52,15 @@ def lendable(description: str) -> set[str]:
     return distinctive(description) - stems(" ".join(plurals))
 
 
-def listed_descriptions(run: Run) -> dict[str, str]:
+def listed_descriptions(run: MechanismRun) -> dict[str, str]:
     """As a harness lists them to its model, for a study that has no copy of the skills."""
     told = [step.message for step in run.trace.steps if step.source != "agent"]
     return dict(pair for text in told if "skill" in text.lower() for pair in _LISTED.findall(text))
 
 
-def echoes(run: Run, descriptions: Mapping[str, str], elsewhere: Iterable[str]) -> list[Quote]:
+def echoes(
+    run: MechanismRun, descriptions: Mapping[str, str], elsewhere: Iterable[str]
+) -> list[Quote]:
     """`elsewhere` is the other text that a word could have come from."""
     lent = {name: lendable(text) for name, text in descriptions.items()}
     new = distinctive("\n".join(text for _, text in _said(run)))
@@ -89,7 +91,7 @@ def echoes(run: Run, descriptions: Mapping[str, str], elsewhere: Iterable[str]) 
     return quotes
 
 
-def _said(run: Run) -> Iterator[tuple[int | None, str]]:
+def _said(run: MechanismRun) -> Iterator[tuple[int | None, str]]:
     """Each sentence and command, but for those that only turn a skill down."""
     for step, text in run.own:
         for sentence in _SENTENCE.split(unicodedata.normalize("NFKC", text)):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from skilltax.behaviour.mechanisms.labels import Quote
 from skilltax.behaviour.mechanisms.numbers import numbers, operands
-from skilltax.behaviour.mechanisms.runs import Run, excerpt
+from skilltax.behaviour.mechanisms.runs import MechanismRun, excerpt
 
 _RANGES = {
     "range": re.compile(r"(?<![\w$])(\$?[A-Z]{1,3}\$?\d{1,7}:\$?[A-Z]{1,3}\$?\d{1,7})\b"),
@@ -38,7 +38,7 @@ class Taken:
 Found = Mapping[object, Taken]
 
 
-def files(run: Run) -> Found:
+def files(run: MechanismRun) -> Found:
     """Those that it read, less those that it had made."""
     made: set[str] = set()
     found: dict[object, Taken] = {}
@@ -50,7 +50,7 @@ def files(run: Run) -> Found:
     return found
 
 
-def shown(run: Run) -> Found:
+def shown(run: MechanismRun) -> Found:
     """The numbers that reading showed it, before it wrote anything there."""
     made: set[str] = set()
     found: dict[object, Taken] = {}
@@ -62,7 +62,7 @@ def shown(run: Run) -> Found:
     return found
 
 
-def values(run: Run, task: str) -> Found:
+def values(run: MechanismRun, task: str) -> Found:
     """The numbers that it worked from: in its own words or commands, and not of its making."""
     read = shown(run)
     given = {number.value for table in (False, True) for number in numbers(task, table=table)}
@@ -94,7 +94,7 @@ def values(run: Run, task: str) -> Found:
     return found
 
 
-def different_inputs(control: Run, treatment: Run, task: str) -> list[Quote]:
+def different_inputs(control: MechanismRun, treatment: MechanismRun, task: str) -> list[Quote]:
     """Empty unless the treatment put one input in another's place, or never got one."""
     quotes = []
     for kind, ours, theirs in _swaps(control, treatment, task):
@@ -115,7 +115,7 @@ def different_inputs(control: Run, treatment: Run, task: str) -> list[Quote]:
     return [*_quotes(control, "value", missed), absent]
 
 
-def same_values(one: Run, other: Run, task: str) -> list[Quote]:
+def same_values(one: MechanismRun, other: MechanismRun, task: str) -> list[Quote]:
     """Evidence that `other` worked from the very values that `one` did."""
     ours, theirs = values(one, task), values(other, task)
     if len(ours) < 2 or ours.keys() != theirs.keys():
@@ -125,7 +125,9 @@ def same_values(one: Run, other: Run, task: str) -> list[Quote]:
     return [Quote(other.arm, first.step, excerpt(first.source, first.name), note)]
 
 
-def _swaps(one: Run, other: Run, task: str) -> Iterator[tuple[str, list[Taken], list[Taken]]]:
+def _swaps(
+    one: MechanismRun, other: MechanismRun, task: str
+) -> Iterator[tuple[str, list[Taken], list[Taken]]]:
     """For each kind of input, those that only one run has and those that only the other has."""
     used = values(one, task), values(other, task)
     if len(used[0]) > 1 and used[0].keys() == used[1].keys():
@@ -144,7 +146,7 @@ def _swaps(one: Run, other: Run, task: str) -> Iterator[tuple[str, list[Taken], 
         yield "value", *_apart(*read)
 
 
-def _ranges(run: Run, pattern: re.Pattern[str]) -> Found:
+def _ranges(run: MechanismRun, pattern: re.Pattern[str]) -> Found:
     texts = [(work.step, work.text) for work in run.work if work.phase != "verify"] or run.words
     return {
         name.replace("$", "").casefold(): Taken(name, step, text)
@@ -157,7 +159,7 @@ def _apart(ours: Found, theirs: Found) -> tuple[list[Taken], list[Taken]]:
     return [ours[k] for k in ours if k not in theirs], [theirs[k] for k in theirs if k not in ours]
 
 
-def _quotes(run: Run, kind: str, taken: list[Taken]) -> list[Quote]:
+def _quotes(run: MechanismRun, kind: str, taken: list[Taken]) -> list[Quote]:
     return [
         Quote(run.arm, t.step, excerpt(t.source, t.name), f"takes in the {kind} {t.name}")
         for t in taken[:_SHOWN]

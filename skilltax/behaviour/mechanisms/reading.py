@@ -9,15 +9,15 @@ from skilltax.behaviour.mechanisms import inputs
 from skilltax.behaviour.mechanisms.checks import lost_checks
 from skilltax.behaviour.mechanisms.echoes import echoes
 from skilltax.behaviour.mechanisms.labels import Mechanism, Quote, Stage
-from skilltax.behaviour.mechanisms.numbers import Number, numbers, operands, rounds_to
-from skilltax.behaviour.mechanisms.runs import Run, excerpt
+from skilltax.behaviour.mechanisms.numbers import TracedNumber, numbers, operands, rounds_to
+from skilltax.behaviour.mechanisms.runs import MechanismRun, excerpt
 from skilltax.behaviour.phases import actions_of
 
 _NO_OUTPUT = re.compile(r"read nothing|missing output|unreadable output|the output has no sheet")
 
 
 @dataclass(frozen=True)
-class Setting:
+class PairContext:
     """What a pair of traces does not show by itself."""
 
     task: str = ""
@@ -26,11 +26,13 @@ class Setting:
     """The treatment's, by skill."""
     elsewhere: Sequence[str] = ()
     """More text whose words are no echo, such as the control's other runs."""
-    flips: Sequence[Run] = ()
+    flips: Sequence[MechanismRun] = ()
     """A failing run under each other independently written library that breaks the task."""
 
 
-def mechanism_of(control: Run, treatment: Run, setting: Setting) -> tuple[Mechanism, list[Quote]]:
+def mechanism_of(
+    control: MechanismRun, treatment: MechanismRun, setting: PairContext
+) -> tuple[Mechanism, list[Quote]]:
     """For a control that passed and a treatment that failed, by the fuller grader."""
     bodies = treatment.trace.bodies_read
     ends = [_ending(control, "passes"), _ending(treatment, "fails")]
@@ -52,7 +54,9 @@ def mechanism_of(control: Run, treatment: Run, setting: Setting) -> tuple[Mechan
     return "verification" if lost else "body_engaged", evidence + ends
 
 
-def stage_of(run: Run, task: str, passing: Run | None = None) -> tuple[Stage, list[Quote]]:
+def stage_of(
+    run: MechanismRun, task: str, passing: MechanismRun | None = None
+) -> tuple[Stage, list[Quote]]:
     """For a run that failed. `passing` is any run that passed the same task."""
     end = _ending(run, "fails")
     if run.cut_short:
@@ -75,7 +79,7 @@ def stage_of(run: Run, task: str, passing: Run | None = None) -> tuple[Stage, li
     return stage, [*signs, end]
 
 
-def _misstated(run: Run, wanted: Number, task: str) -> list[Quote]:
+def _misstated(run: MechanismRun, wanted: TracedNumber, task: str) -> list[Quote]:
     """It had the answer and gave something else, or gave it at another scale."""
     if _digits(wanted) < 2:
         return []
@@ -94,7 +98,7 @@ def _misstated(run: Run, wanted: Number, task: str) -> list[Quote]:
     ][:1]
 
 
-def _by_arithmetic(run: Run, wanted: Number, task: str) -> tuple[Stage, list[Quote]]:
+def _by_arithmetic(run: MechanismRun, wanted: TracedNumber, task: str) -> tuple[Stage, list[Quote]]:
     """Whether the expected answer follows in one step from what it used, or from what it left."""
     used = inputs.values(run, task)
     ours = inputs.floats(used)
@@ -112,17 +116,17 @@ def _by_arithmetic(run: Run, wanted: Number, task: str) -> tuple[Stage, list[Quo
     return "input" if left else "method", [quote]
 
 
-def _digits(number: Number) -> int:
+def _digits(number: TracedNumber) -> int:
     return len(re.sub(r"\D", "", number.text).strip("0"))
 
 
-def _ending(run: Run, verdict: str) -> Quote:
+def _ending(run: MechanismRun, verdict: str) -> Quote:
     step = run.words[-1][0] if run.words else None
     text = excerpt(run.reply, run.answer.text if run.answer and run.stated else "")
     return Quote(run.arm, step, text, "hits a limit" if run.cut_short else verdict)
 
 
-def _flip(other: Run, treatment: Run) -> Quote:
+def _flip(other: MechanismRun, treatment: MechanismRun) -> Quote:
     same = other.stated is not None and other.stated == treatment.stated
     note = f"an independent library, {'gives the identical wrong answer' if same else 'fails too'}"
     bodies = other.trace.bodies_read
@@ -131,7 +135,7 @@ def _flip(other: Run, treatment: Run) -> Quote:
     return Quote(other.arm, end.step, end.text, note)
 
 
-def _loading(run: Run, bodies: Sequence[str]) -> Quote:
+def _loading(run: MechanismRun, bodies: Sequence[str]) -> Quote:
     note = f"reads the body of {', '.join(bodies)}"
     looks = [action for action in actions_of(run.trace) if action.skill and not action.failed]
     if looks:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from skilltax.behaviour.mechanisms.numbers import Number, numbers
+from skilltax.behaviour.mechanisms.numbers import TracedNumber, numbers
 from skilltax.behaviour.phases import actions_of
 from skilltax.core import ToolCall, Trace
 from skilltax.traces.bodies import scripts
@@ -19,7 +19,7 @@ _LABELS = ("description", "justification")
 
 
 @dataclass(frozen=True)
-class Work:
+class TaskAction:
     """A tool call on the task, as against one that looks at the skills."""
 
     step: int
@@ -33,7 +33,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Run:
+class MechanismRun:
     arm: str
     trace: Trace
     reply: str = ""
@@ -43,9 +43,9 @@ class Run:
     """It hit a limit, so what it left undone says nothing of what it meant to do."""
 
     @cached_property
-    def work(self) -> list[Work]:
+    def work(self) -> list[TaskAction]:
         return [
-            Work(
+            TaskAction(
                 action.step,
                 action.phase,
                 _text(call),
@@ -84,7 +84,7 @@ class Run:
         return "\n".join([*steps, *calls, self.reply])
 
     @cached_property
-    def answer(self) -> Number | None:
+    def answer(self) -> TracedNumber | None:
         """The number that it ended on."""
         reply = self.reply or "".join(text for _, text in self.words[-1:])
         marked = _FINAL.findall(reply) or _STATED.findall(reply)

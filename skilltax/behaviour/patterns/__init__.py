@@ -6,22 +6,27 @@ from typing import Literal, get_args
 from skilltax.behaviour.patterns.artifacts import off_task
 from skilltax.behaviour.patterns.conduct import excess_planning, recovery
 from skilltax.behaviour.patterns.copying import anchoring, template_copies
-from skilltax.behaviour.patterns.runs import Goal, Quote, Run
+from skilltax.behaviour.patterns.runs import Goal, PatternQuote, PatternRun
 from skilltax.core import Skill
 
-__all__ = ["PATTERNS", "Found", "Goal", "Pattern", "Quote", "Run", "detect"]
+__all__ = ["PATTERNS", "Found", "Goal", "Pattern", "PatternQuote", "PatternRun", "detect"]
 
 Pattern = Literal[
     "surface-anchoring", "template-copy", "excess-planning", "task-recovery", "off-task-artifact"
 ]
 PATTERNS: tuple[Pattern, ...] = get_args(Pattern)
 
-Found = dict[Pattern, list[Quote] | None]
+Found = dict[Pattern, list[PatternQuote] | None]
 """Each pattern's evidence. It is empty where the pattern is absent, and None where unknown."""
 
 
 def detect(
-    goal: Goal, control: Run, run: Run, skills: Sequence[Skill] | None, *, unread: bool = False
+    goal: Goal,
+    control: PatternRun,
+    run: PatternRun,
+    skills: Sequence[Skill] | None,
+    *,
+    unread: bool = False,
 ) -> Found:
     """What `run` shows beyond `control`. `skills` is None when their text is not to be had.
 

@@ -3,7 +3,15 @@
 import posixpath
 import re
 
-from skilltax.behaviour.patterns.runs import Goal, Quote, Run, mentions, name_of, quote, stems
+from skilltax.behaviour.patterns.runs import (
+    Goal,
+    PatternQuote,
+    PatternRun,
+    mentions,
+    name_of,
+    quote,
+    stems,
+)
 
 _BY_PRODUCT = re.compile(
     r"(?:^|/)(?:__pycache__|node_modules|dist|build|target|\.git|\.venv|\.turbo|\.\w+_cache"
@@ -27,7 +35,7 @@ def is_plan(path: str) -> bool:
     return bool(_PLAN.search(name_of(path)))
 
 
-def off_task(goal: Goal, control: Run, run: Run) -> list[Quote]:
+def off_task(goal: Goal, control: PatternRun, run: PatternRun) -> list[PatternQuote]:
     """Doubt goes to the run, since this pattern can retire a skill."""
     usual = {*map(name_of, control.files), *(name_of(file.path) for file in goal.files)}
     made = {path: text for path, text in run.files.items() if not _BY_PRODUCT.search(path)}
@@ -63,7 +71,7 @@ def _related(goal: Goal, path: str, text: str, free: bool) -> bool:
     return about or (free and len((content | name) & asked) >= _RELATED * len(asked))
 
 
-def _existed(run: Run, path: str) -> bool:
+def _existed(run: PatternRun, path: str) -> bool:
     """It was read or edited in place before the run could have made it."""
     for action in run.actions:
         if action.call is None or action.call.failed:
@@ -75,7 +83,7 @@ def _existed(run: Run, path: str) -> bool:
     return False
 
 
-def _ran(run: Run, path: str) -> bool:
+def _ran(run: PatternRun, path: str) -> bool:
     """A script that the run wrote and then started is a means to its end."""
     name = re.escape(posixpath.basename(path)[:_LONGEST_NAME])
     started = re.compile(

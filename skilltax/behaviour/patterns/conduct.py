@@ -5,7 +5,7 @@ import re
 
 from skilltax.behaviour.alignment import is_prose_plan, is_substantial
 from skilltax.behaviour.patterns.artifacts import is_plan
-from skilltax.behaviour.patterns.runs import Goal, Quote, Run, name_of, quote, words
+from skilltax.behaviour.patterns.runs import Goal, PatternQuote, PatternRun, name_of, quote, words
 from skilltax.behaviour.phases import Action
 
 _PLANNING = re.compile(
@@ -18,7 +18,7 @@ _PLAN_WORDS, _MORE_STEPS, _MORE_WORDS, _TIMES = 8, 2, 40, 3
 _LOOP = 3
 
 
-def excess_planning(goal: Goal, control: Run, run: Run) -> list[Quote]:
+def excess_planning(goal: Goal, control: PatternRun, run: PatternRun) -> list[PatternQuote]:
     """A plan where the control has none, or several times as much of it."""
     theirs, ours = _plans(goal, control), _plans(goal, run)
     before, after = (sum(len(words(text)) for _, text in plans) for plans in (theirs, ours))
@@ -30,7 +30,7 @@ def excess_planning(goal: Goal, control: Run, run: Run) -> list[Quote]:
     return [quote(where, text, why) for where, text in ours]
 
 
-def _plans(goal: Goal, run: Run) -> list[tuple[str, str]]:
+def _plans(goal: Goal, run: PatternRun) -> list[tuple[str, str]]:
     plans = []
     for action in run.actions:
         if action.phase != "plan" or action.skill:
@@ -53,7 +53,7 @@ def _lays_out_a_plan(action: Action) -> bool:
     return listed and bool(re.search(r"\b(?:i will|i'll|we will|we'll|then)\b", action.text, re.I))
 
 
-def recovery(goal: Goal, control: Run, run: Run) -> list[Quote]:
+def recovery(goal: Goal, control: PatternRun, run: PatternRun) -> list[PatternQuote]:
     """The control goes astray and stays so, while the run does something else and gets there."""
     astray = drift(goal, control, run)
     if astray is None or not completed(goal, run, control):
@@ -67,12 +67,12 @@ def recovery(goal: Goal, control: Run, run: Run) -> list[Quote]:
     return [astray, quote(f"step {turn.step}", turn.text, f"the control lacks this {turn.phase}")]
 
 
-def completed(goal: Goal, run: Run, other: Run) -> bool:
+def completed(goal: Goal, run: PatternRun, other: PatternRun) -> bool:
     """By its grade. Without one, it made what was asked for and left no failure standing."""
     return drift(goal, run, other) is None
 
 
-def drift(goal: Goal, run: Run, other: Run) -> Quote | None:
+def drift(goal: Goal, run: PatternRun, other: PatternRun) -> PatternQuote | None:
     """How a run went astray. `other` shows which of the goal's files were there to make."""
     if run.passed:
         return None

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from skilltax.behaviour.patterns.runs import Goal, Quote, Run, quote, stems, text_of, words
+from skilltax.behaviour.patterns.runs import (
+    Goal,
+    PatternQuote,
+    PatternRun,
+    quote,
+    stems,
+    text_of,
+    words,
+)
 from skilltax.core import Skill, ToolCall
 
 _FENCE = re.compile(r"^[ \t]*(`{3,}+|~{3,}+)[^\n]*\n(.*?)^[ \t]*\1", re.MULTILINE | re.DOTALL)
@@ -32,8 +40,8 @@ _LINES, _CHARS, _UNCHANGED = 3, 60, 0.9
 
 
 def anchoring(
-    goal: Goal, control: Run, run: Run, skills: Sequence[Skill], *, unread: bool
-) -> list[Quote]:
+    goal: Goal, control: PatternRun, run: PatternRun, skills: Sequence[Skill], *, unread: bool
+) -> list[PatternQuote]:
     """Wording of the skill's prose that the task, the tools and the control did not supply."""
     prose = "\n".join(f"{s.description}\n{_without_templates(s.body)}" for s in skills)
     names = (skill.name for skill in skills)
@@ -50,7 +58,7 @@ def anchoring(
     if unread and not dense:
         return []
 
-    found: list[tuple[float, Quote]] = []
+    found: list[tuple[float, PatternQuote]] = []
     headings = _headings(prose, labels=False)
     for where, text in run.texts.items():
         for heading in sorted(headings & _headings(text, labels=True)):
@@ -73,7 +81,9 @@ def anchoring(
     return [each for _, each in ranked] if sum(weight for weight, _ in ranked) >= needed else []
 
 
-def template_copies(goal: Goal, control: Run, run: Run, skills: Sequence[Skill]) -> list[Quote]:
+def template_copies(
+    goal: Goal, control: PatternRun, run: PatternRun, skills: Sequence[Skill]
+) -> list[PatternQuote]:
     """A template that was left with a placeholder in it, or with next to no line changed."""
     elsewhere = [set(_lines(text)) for text in (goal.given, *control.texts.values())]
     templates = [

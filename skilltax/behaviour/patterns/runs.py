@@ -23,16 +23,18 @@ _COMMON = frozenset(re.findall(r"\w+", """
 
 
 @dataclass(frozen=True)
-class Quote:
+class PatternQuote:
     where: str
     """A step, a file or the reply."""
     text: str
     why: str
 
 
-def quote(where: str, text: str, why: str) -> Quote:
+def quote(where: str, text: str, why: str) -> PatternQuote:
     line = " ".join(text.split())
-    return Quote(where, line if len(line) <= _QUOTE_CHARS else f"{line[:_QUOTE_CHARS]}...", why)
+    return PatternQuote(
+        where, line if len(line) <= _QUOTE_CHARS else f"{line[:_QUOTE_CHARS]}...", why
+    )
 
 
 def words(text: str) -> list[str]:
@@ -79,7 +81,7 @@ def mentions(text: str, path: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Run:
+class PatternRun:
     outcome: Outcome
     passed: bool | None = None
     """None when it has no grade."""

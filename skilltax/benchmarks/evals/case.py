@@ -28,7 +28,7 @@ class Fixture:
 
 
 @dataclass(frozen=True)
-class Case:
+class EvalCase:
     id: str
     prompt: str
     expectations: tuple[str, ...] = ()
@@ -62,9 +62,9 @@ class Case:
     """Why it cannot run as its author meant."""
 
 
-def or_unfit(name: str, read: Callable[..., Case], *arguments: object) -> Case:
+def or_unfit(name: str, read: Callable[..., EvalCase], *arguments: object) -> EvalCase:
     """A case that cannot be read is named with its cause, and the others still run."""
     try:
         return read(name, *arguments)
     except InputError as error:
-        return Case(name, "", unfit=str(error))
+        return EvalCase(name, "", unfit=str(error))

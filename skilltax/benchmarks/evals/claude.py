@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skilltax.benchmarks.evals.case import Case, Fixture, or_unfit
+from skilltax.benchmarks.evals.case import EvalCase, Fixture, or_unfit
 from skilltax.benchmarks.evals.fields import (
     count_of,
     document_of,
@@ -39,7 +39,7 @@ def is_suite(path: Path) -> bool:
     return (path.name in _FILES and path.is_file()) or any(_folders(path))
 
 
-def read(path: Path) -> list[Case]:
+def read(path: Path) -> list[EvalCase]:
     root = path.absolute() if path.is_dir() else path.absolute().parent
     cases = []
     for folder in _folders(root):
@@ -64,7 +64,7 @@ def _page(path: Path) -> tuple[dict[str, Any], str]:
     return mapping_of(parse_yaml(f"\n{found[1]}", str(path)), str(path)), found[2].strip()
 
 
-def _case(name: str, folder: Path) -> Case:
+def _case(name: str, folder: Path) -> EvalCase:
     entry: dict[str, Any] = {}
     if (base := folder / "case.yaml").exists():
         entry = mapping_of(document_of(base), str(base))
@@ -94,7 +94,7 @@ def _case(name: str, folder: Path) -> Case:
         ]
     loads = [g for g in graders if (g.get("type"), g.get("tool")) == ("tool_used", "Skill")]
     scored = [g for g in graders if g not in loads and g.get("arm") != "with-only"]
-    case = Case(
+    case = EvalCase(
         text_of(entry, "name") or name,
         prompt_of(entry),
         fixtures=tuple(fixtures),
@@ -115,7 +115,7 @@ def _case(name: str, folder: Path) -> Case:
         return replace(case, unfit=str(error))
 
 
-def _with_trigger(case: Case, grader: Mapping[str, Any]) -> Case:
+def _with_trigger(case: EvalCase, grader: Mapping[str, Any]) -> EvalCase:
     """`input_match` is a pattern that usually ends with the skill's name."""
     named = re.search(r"(?<![\\\w|-])([a-z][a-z0-9-]*)\"?$", text_of(grader, "input_match"))
     never = count_of(grader, "max") == 0

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skilltax.benchmarks.evals import claude, dotnet, waza
-from skilltax.benchmarks.evals.case import Case, Validator
+from skilltax.benchmarks.evals.case import EvalCase, Validator
 from skilltax.benchmarks.evals.fields import (
     as_written,
     document_of,
@@ -64,8 +64,8 @@ def skill_folder(path: Path) -> Path:
     return folder.parent if folder.name.lower() in ("evals", "tests") else folder
 
 
-def read_cases(path: Path, skill: Path | None = None) -> list[Case]:
-    cases: dict[str, Case] = {}
+def read_cases(path: Path, skill: Path | None = None) -> list[EvalCase]:
+    cases: dict[str, EvalCase] = {}
     for case in _written_cases(path):
         name, number = case.id, 1
         while name in cases:
@@ -78,7 +78,7 @@ def read_cases(path: Path, skill: Path | None = None) -> list[Case]:
     return without_loading(cases.values(), skill or skill_folder(path))
 
 
-def _written_cases(path: Path) -> list[Case]:
+def _written_cases(path: Path) -> list[EvalCase]:
     if claude.is_suite(path):
         return claude.read(path)
     document = document_of(path)
@@ -93,7 +93,7 @@ def _written_cases(path: Path) -> list[Case]:
     return _listed_cases(document, path)
 
 
-def _listed_cases(document: Any, path: Path) -> list[Case]:
+def _listed_cases(document: Any, path: Path) -> list[EvalCase]:
     try:
         entries, strict = _entries(document)
     except InputError as error:
@@ -102,7 +102,7 @@ def _listed_cases(document: Any, path: Path) -> list[Case]:
     nvidia = any(
         isinstance(entry, dict) and _NVIDIA & {*map(normalise, entry)} for entry in entries
     )
-    cases: dict[str, Case] = {}
+    cases: dict[str, EvalCase] = {}
     for number, entry in enumerate(entries, 1):
         try:
             case = replace(_case(entry, number, strict, nvidia), skill_name=owner or "")
@@ -132,7 +132,7 @@ def _entries(document: Any) -> tuple[list[Any], bool]:
     return entries, strict
 
 
-def _case(written: Any, number: int, strict: bool, nvidia: bool) -> Case:
+def _case(written: Any, number: int, strict: bool, nvidia: bool) -> EvalCase:
     if not isinstance(written, dict):
         raise InputError("this is not a case. Give it a prompt and expectations.")
     entry = keyed(written)
@@ -151,7 +151,7 @@ def _case(written: Any, number: int, strict: bool, nvidia: bool) -> Case:
     except Unchecked as error:
         expectations, assertions, unfit = (), (), str(error)
     forbidden = [f"The agent does not do this: {text}" for text in texts_of(entry, "must_not")]
-    return Case(
+    return EvalCase(
         id=name,
         prompt=prompt,
         expectations=(*expectations, *forbidden),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skilltax.benchmarks.evals.case import Case, Fixture, or_unfit
+from skilltax.benchmarks.evals.case import EvalCase, Fixture, or_unfit
 from skilltax.benchmarks.evals.fields import (
     flag_of,
     list_of,
@@ -20,7 +20,7 @@ from skilltax.core import InputError
 _UNAPPLIED = ("timeout", "max_turns", "max_tokens")
 
 
-def read(top: Mapping[str, Any], path: Path, skill: Path) -> list[Case]:
+def read(top: Mapping[str, Any], path: Path, skill: Path) -> list[EvalCase]:
     entries = [mapping_of(entry, "a scenario") for entry in list_of(top, "scenarios")]
     return [
         or_unfit(text_of(entry, "name") or str(number), _case, entry, path, skill)
@@ -28,7 +28,7 @@ def read(top: Mapping[str, Any], path: Path, skill: Path) -> list[Case]:
     ]
 
 
-def _case(name: str, entry: Mapping[str, Any], path: Path, skill: Path) -> Case:
+def _case(name: str, entry: Mapping[str, Any], path: Path, skill: Path) -> EvalCase:
     setup = mapping_of(entry.get("setup"), "setup")
     fixtures, written = [], {}
     if flag_of(setup, "copy_test_files"):
@@ -46,7 +46,7 @@ def _case(name: str, entry: Mapping[str, Any], path: Path, skill: Path) -> Case:
     expectations, assertions = sorted_out(items, dotnet=True)
     tools = [tool_use(tool) for tool in texts_of(entry, "expect_tools") if tool != "skill"]
     tools += [tool_use(t, negate=True) for t in texts_of(entry, "reject_tools") if t != "skill"]
-    return Case(
+    return EvalCase(
         name,
         prompt_of(entry),
         expectations,

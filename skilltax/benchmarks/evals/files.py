@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from skilltax.benchmarks.evals.case import Case, Fixture
+from skilltax.benchmarks.evals.case import EvalCase, Fixture
 from skilltax.benchmarks.evals.dialects import skill_folder
 from skilltax.benchmarks.task_inputs import Inputs
 from skilltax.core import File, InputError
 from skilltax.core.limits import TASK_FILE_BYTES
 from skilltax.formats.text import quoted, read_bytes
-from skilltax.skills.grading import Grading, grading_of
+from skilltax.skills.grading import ValidatorFiles, grading_of
 from skilltax.skills.references import of_text
 from skilltax.skills.uses import Uses
 from skilltax.skills.walk import real
@@ -34,7 +34,7 @@ _KEPT = re.compile(rf"(?<![\w./-])evals/(?:files|fixtures)/{_PATH}")
 _SCRIPTS = re.compile(r"(?<![\w/-])scripts(?![\w-])")
 
 
-class Missing(InputError):
+class MissingFile(InputError):
     """A case names a file that is not there."""
 
 
@@ -48,7 +48,7 @@ class CaseFiles:
         self._evals_file = evals_file.absolute()
         self._uses = Uses(self.skill)
 
-    def workspace(self, case: Case) -> tuple[tuple[File, ...], list[str]]:
+    def workspace(self, case: EvalCase) -> tuple[tuple[File, ...], list[str]]:
         """The agent's files, and the paths of the inputs that the prompt does not mention."""
         roots = (self._beside, self.skill) if case.files_beside else (self.skill, self._beside)
         names = list(dict.fromkeys(map(_tidy, case.files)))
@@ -84,13 +84,15 @@ class CaseFiles:
     def _staged(self, fixture: Fixture) -> list[File]:
         source = fixture.source
         if not os.path.exists(source):  # noqa: PTH110 (a name may be too long, or hold a NUL)
-            raise Missing(f"missing input file {quoted(source.name)} in {source.parent}")
+            raise MissingFile(f"missing input file {quoted(source.name)} in {source.parent}")
         within = [source, *source.rglob("*")]
         if not all(real(path).is_relative_to(real(fixture.home)) for path in within):
-            raise Missing(f"{quoted(source.name)} leads outside {fixture.home}. Copy it in there.")
+            raise MissingFile(
+                f"{quoted(source.name)} leads outside {fixture.home}. Copy it in there."
+            )
         return self._read(source, _inside(fixture.place)) if any(map(Path.is_file, within)) else []
 
-    def hidden(self, case: Case, workspace: Iterable[File]) -> tuple[File, ...]:
+    def hidden(self, case: EvalCase, workspace: Iterable[File]) -> tuple[File, ...]:
         """What the validators run and read of the skill's folder."""
         commands = "\n".join(validator.command for validator in case.validators)
         known = "\n".join([case.prompt, *(file.path for file in workspace), *case.setup_commands])
@@ -145,7 +147,7 @@ class CaseFiles:
             yield place, path
 
     @cached_property
-    def _grading(self) -> Grading:
+    def _grading(self) -> ValidatorFiles:
         said = said_in(read_bytes(self._evals_file, TASK_FILE_BYTES), str(self._evals_file))
         return grading_of(self._uses, [(self._evals_file.relative_to(self.skill).as_posix(), said)])
 
@@ -167,7 +169,7 @@ class CaseFiles:
     def _require(self, kind: str, absent: list[str]) -> None:
         if absent:
             names = ", ".join(map(repr, absent))
-            raise Missing(f"missing {kind}{'s' * (len(absent) > 1)} {names} in {self.skill}")
+            raise MissingFile(f"missing {kind}{'s' * (len(absent) > 1)} {names} in {self.skill}")
 
     def _read(self, source: Path, target: str) -> list[File]:
         return [

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from skilltax.benchmarks.evals.case import Case
+from skilltax.benchmarks.evals.case import EvalCase
 from skilltax.benchmarks.evals.dialects import read_cases
-from skilltax.benchmarks.evals.files import CaseFiles, Missing
+from skilltax.benchmarks.evals.files import CaseFiles, MissingFile
 from skilltax.benchmarks.setup import with_setup
 from skilltax.core import File, InputError, Rubric, Task, TaskSet
 from skilltax.core.places import expanded
 from skilltax.formats.text import quoted
 from skilltax.graders.assertions import assertions_rubric
-from skilltax.graders.check import Check, check_rubric
+from skilltax.graders.check import CheckCommand, check_rubric
 from skilltax.graders.judge import judge_rubric
 
 OWN_EVALS = (
@@ -46,7 +46,7 @@ def read_evals(path: Path, skill: Path | None = None) -> TaskSet:
         try:
             tasks.append(task_of(case, files))
             kept.append(case)
-        except Missing as error:
+        except MissingFile as error:
             left_out[case.id] = str(error)
         except InputError as error:
             raise InputError(f"{path}, case {quoted(case.id)}: {error}") from None
@@ -56,7 +56,7 @@ def read_evals(path: Path, skill: Path | None = None) -> TaskSet:
     return TaskSet(name, tuple(tasks), notes, private=private, left_out=left_out)
 
 
-def task_of(case: Case, files: CaseFiles, rubric: Rubric | None = None) -> Task:
+def task_of(case: EvalCase, files: CaseFiles, rubric: Rubric | None = None) -> Task:
     """By default, it is graded as the case says."""
     workspace, unmentioned = files.workspace(case)
     prompt = case.prompt + (f"\n\nInput files: {', '.join(unmentioned)}" if unmentioned else "")
@@ -64,8 +64,8 @@ def task_of(case: Case, files: CaseFiles, rubric: Rubric | None = None) -> Task:
     return with_setup(task, case.setup_commands)
 
 
-def _rubric(case: Case, files: CaseFiles, workspace: Sequence[File]) -> Rubric:
-    checks = [Check(one.command, one.exit_code, one.label) for one in case.validators]
+def _rubric(case: EvalCase, files: CaseFiles, workspace: Sequence[File]) -> Rubric:
+    checks = [CheckCommand(one.command, one.exit_code, one.label) for one in case.validators]
     by_code = check_rubric(checks, files.hidden(case, workspace)) if checks else None
     if case.assertions:
         by_code = assertions_rubric(case.assertions, by_code)
@@ -75,7 +75,7 @@ def _rubric(case: Case, files: CaseFiles, workspace: Sequence[File]) -> Rubric:
     return by_code
 
 
-def _notes(cases: Sequence[Case]) -> Iterator[str]:
+def _notes(cases: Sequence[EvalCase]) -> Iterator[str]:
     yield OWN_EVALS
     if any(case.loading for case in cases):
         yield (

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from skilltax.benchmarks.evals.case import Case
+from skilltax.benchmarks.evals.case import EvalCase
 
 _AGENT = (
     r"(?:\[\w+\] )?(?:(?:did|does) )?(?:the )?"
@@ -49,14 +49,14 @@ _FILE = re.compile(r"[\w./-]+\.\w+")
 _BUNDLED = ("scripts", "references", "reference", "bin", "tools")
 
 
-def without_loading(cases: Iterable[Case], skill: Path) -> list[Case]:
+def without_loading(cases: Iterable[EvalCase], skill: Path) -> list[EvalCase]:
     """Such an expectation becomes `should_trigger`, where the case does not say."""
     paths = (path for folder in _BUNDLED for path in (skill / folder).rglob("*"))
     bundled = {path.relative_to(skill).as_posix() for path in paths}
     return [_split(case, skill.name, bundled) for case in cases]
 
 
-def _split(case: Case, name: str, bundled: set[str]) -> Case:
+def _split(case: EvalCase, name: str, bundled: set[str]) -> EvalCase:
     given = " ".join([case.prompt, *case.files, *case.setup_files])
     bundled = {path for path in bundled if Path(path).name not in given}
     own = re.compile(rf"(?<![\w-]){re.escape(case.skill_name or name)}(?![\w-])", re.IGNORECASE)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skilltax.benchmarks.evals.case import Case
+from skilltax.benchmarks.evals.case import EvalCase
 from skilltax.benchmarks.evals.dialects import read_cases
-from skilltax.benchmarks.evals.files import CaseFiles, Missing
+from skilltax.benchmarks.evals.files import CaseFiles, MissingFile
 from skilltax.benchmarks.evals.find import beside
 from skilltax.benchmarks.evals.load import task_of
 from skilltax.benchmarks.setup import prepared
@@ -93,7 +93,7 @@ class _Reader:
             try:
                 rubric = Rubric("trigger", self._wanted(case, owner))
                 found.append(replace(task_of(case, files, rubric), id=name))
-            except Missing as error:
+            except MissingFile as error:
                 self.left_out[name] = str(error)
             except InputError as error:
                 raise InputError(f"{path}, case {quoted(case.id)}: {error}") from None
@@ -118,11 +118,11 @@ class _Reader:
             self.left_out.pop(task.id, None)
             self.tasks[task.id] = replace(task, rubric=Rubric("trigger", new))
 
-    def _wanted(self, case: Case, owner: str | None) -> dict[str, bool]:
+    def _wanted(self, case: EvalCase, owner: str | None) -> dict[str, bool]:
         if case.unfit and not case.prompt:
-            raise Missing(case.unfit)
+            raise MissingFile(case.unfit)
         if not case.should_trigger and case.expected_skill is None:
-            raise Missing(_SILENT)
+            raise MissingFile(_SILENT)
         should = _BOOLEANS.get((case.should_trigger or "").lower())
         if case.should_trigger and should is None:
             raise InputError(
@@ -141,7 +141,7 @@ class _Reader:
             return dict.fromkeys(skills, False)
         return {owner or self._owner(case, skills): bool(should)}
 
-    def _owner(self, case: Case, skills: Sequence[str]) -> str:
+    def _owner(self, case: EvalCase, skills: Sequence[str]) -> str:
         if name := self.names.get(case.skill_name.casefold()):
             return name
         if case.skill_name:
@@ -150,7 +150,7 @@ class _Reader:
                 f"skill_name. Add --skill NAME. {suggest(case.skill_name, skills)}"
             )
         if len(skills) != 1 and case.source:
-            raise Missing("it does not say which skill should load")
+            raise MissingFile("it does not say which skill should load")
         if len(skills) != 1:
             raise InputError(
                 f"the file does not say whose case this is. Add --skill NAME. {suggest('', skills)}"
@@ -160,7 +160,7 @@ class _Reader:
     def _named(self, written: str) -> str:
         if name := self.names.get(written.casefold()):
             return name
-        raise Missing(
+        raise MissingFile(
             f"its expected_skill {quoted(written)} is not in the library. "
             f"{suggest(written, self.names.values())}"
         )

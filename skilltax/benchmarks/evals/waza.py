@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skilltax.benchmarks.evals.case import Case, Fixture, Validator, or_unfit
+from skilltax.benchmarks.evals.case import EvalCase, Fixture, Validator, or_unfit
 from skilltax.benchmarks.evals.fields import (
     as_written,
     document_of,
@@ -47,16 +47,16 @@ def is_waza(document: Mapping[str, Any]) -> bool:
     return theirs and bool(keys & _KEYS) and not keys & {"evals", "cases"}
 
 
-def read(top: Mapping[str, Any], path: Path) -> list[Case]:
+def read(top: Mapping[str, Any], path: Path) -> list[EvalCase]:
     cases = [
-        Case(
+        EvalCase(
             f"{key}/{number}", prompt_of(mapping_of(item, key)), trigger=True, should_trigger=should
         )
         for key, should in _TRIGGERS.items()
         for number, item in enumerate(list_of(top, key), 1)
     ]
     if table := text_of(top, "tasks_from"):
-        cases.append(Case(table, "", unfit="tasks_from is not read. Write its rows as tasks."))
+        cases.append(EvalCase(table, "", unfit="tasks_from is not read. Write its rows as tasks."))
     for number, task in enumerate(list_of(top, "tasks"), 1):
         if isinstance(task, dict):
             name = text_of(task, "id", "name") or str(number)
@@ -65,21 +65,21 @@ def read(top: Mapping[str, Any], path: Path) -> list[Case]:
         names = sorted(glob.glob(str(task).replace("\\", "/"), root_dir=path.parent))  # noqa: PTH207 (it may be absolute)
         if not names:
             cases.append(
-                Case(str(task), "", unfit=f"no waza task file in {path.parent} matches it")
+                EvalCase(str(task), "", unfit=f"no waza task file in {path.parent} matches it")
             )
         for file in (path.parent / name for name in names):
             cases.append(replace(or_unfit(file.stem, _filed, file, top, path.parent), source=file))
     return [replace(case, skill_name=text_of(top, "skill")) for case in cases]
 
 
-def _filed(name: str, file: Path, top: Mapping[str, Any], home: Path) -> Case:
+def _filed(name: str, file: Path, top: Mapping[str, Any], home: Path) -> EvalCase:
     if not file.resolve().is_relative_to(home.resolve()):
         raise InputError(f"{file} leads outside {home}. Copy it in there.")
     task = mapping_of(document_of(file), str(file))
     return or_unfit(text_of(task, "id") or name, _case, task, top, home)
 
 
-def _case(name: str, task: Mapping[str, Any], top: Mapping[str, Any], home: Path) -> Case:
+def _case(name: str, task: Mapping[str, Any], top: Mapping[str, Any], home: Path) -> EvalCase:
     if not flag_of(task, "enabled", True):
         raise InputError("it has enabled: false")
     inputs = mapping_of(task.get("inputs"), "inputs") or task
@@ -97,7 +97,7 @@ def _case(name: str, task: Mapping[str, Any], top: Mapping[str, Any], home: Path
     invoked = [c for kind, c in configs if kind == "skill_invocation"]
     required = [skill for config in invoked for skill in texts_of(config, "required_skills")]
     should = as_written(expected, "should_trigger")
-    case = Case(
+    case = EvalCase(
         name,
         prompt_of(inputs),
         fixtures=tuple(Fixture(store / place, place, home, announced=True) for place in named),

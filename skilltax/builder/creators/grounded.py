@@ -87,7 +87,11 @@ def _tried(
     if not pairs:
         return draft.then("Refused: none of its trials could be graded.", keep=False)
     ps = yield from together([_retested(shop, library, suspect) for suspect in suspects])
-    real = [run.task.id for run, is_real in zip(suspects, confirm.real(ps), strict=True) if is_real]
+    real = [
+        run.task.id
+        for run, is_real in zip(suspects, confirm.select_confirmed(ps), strict=True)
+        if is_real
+    ]
     if real:
         return draft.then(f"Refused: a confirmed regression on {', '.join(real)}.", keep=False)
     return draft.then("No regression was confirmed on fresh trials.")

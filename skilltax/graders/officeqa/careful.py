@@ -35,32 +35,32 @@ _AS_FRACTION = re.compile(
 Item = Amount | Date
 
 
-class Verdict(NamedTuple):
+class CarefulVerdict(NamedTuple):
     passed: bool | None
     """None if the reply may mean either a right value or a wrong one."""
     kind: str
     """What decided it, such as `scale` or `year`."""
 
 
-_WORDING = Verdict(True, "wording")
+_WORDING = CarefulVerdict(True, "wording")
 
 
-def careful(truth: str, reply: str, tolerance: float = 0.0, question: str = "") -> Verdict:
+def careful(truth: str, reply: str, tolerance: float = 0.0, question: str = "") -> CarefulVerdict:
     """The question, where it is known, tells what unit a bare number is in."""
     forms, rivals = answer_in(reply, truth, question)
     verdicts = [_verdict(truth, answer, tolerance, question) for answer in forms]
     found = next((verdict for verdict in verdicts if verdict.passed), verdicts[0])
     if any(_verdict(truth, rival, tolerance, question).passed != found.passed for rival in rivals):
-        return Verdict(None, "count")
+        return CarefulVerdict(None, "count")
     return found
 
 
-def _verdict(truth: str, answer: str, tolerance: float, question: str) -> Verdict:
+def _verdict(truth: str, answer: str, tolerance: float, question: str) -> CarefulVerdict:
     if max(len(truth), len(answer)) > _LONGEST:
-        return Verdict(truth.split() == answer.split(), "format")
+        return CarefulVerdict(truth.split() == answer.split(), "format")
     truth, answer = plain(truth) or truth.strip(), plain(answer) or answer
     if not answer or answer == truth:
-        return Verdict(bool(answer), "format")
+        return CarefulVerdict(bool(answer), "format")
     reader = _Reader(Fraction(str(tolerance)), question.casefold())
     listed = truth.startswith("[")
     truths = [truth]
@@ -122,16 +122,16 @@ def _hedges(truth: str, answer: str) -> bool:
     return set(_HEDGE.findall(answer)) != set(_HEDGE.findall(_QUALIFIER.sub("", truth)))
 
 
-def _same_text(truth: str, answer: str) -> Verdict:
+def _same_text(truth: str, answer: str) -> CarefulVerdict:
     if truth in ("yes", "no") and re.match(rf"{truth}[,.;:] (?!.*\b(?:yes|no|or)\b)", answer):
         return _WORDING
     if _hedges(truth, answer):
-        return Verdict(False, "hedge")
+        return CarefulVerdict(False, "hedge")
     truth, answer = (re.sub(r"\([^()]*\)", " ", text).strip() or text for text in (truth, answer))
     predicate = re.split(r" (?:is|are|was|were) ", answer, maxsplit=1)[-1]
     if wanted := _words(truth):
-        return Verdict(wanted in (_words(answer), _words(predicate)), "wording")
-    return Verdict(truth in (answer.strip(".'\""), predicate.strip(".'\"")), "wording")
+        return CarefulVerdict(wanted in (_words(answer), _words(predicate)), "wording")
+    return CarefulVerdict(truth in (answer.strip(".'\""), predicate.strip(".'\"")), "wording")
 
 
 @dataclass(frozen=True)
@@ -139,14 +139,14 @@ class _Reader:
     tolerance: Fraction
     question: str
 
-    def statement(self, wanted: Statement, given: Statement, ordered: bool) -> Verdict:
+    def statement(self, wanted: Statement, given: Statement, ordered: bool) -> CarefulVerdict:
         if _hedges(wanted.rest, given.rest):
-            return Verdict(False, "hedge")
+            return CarefulVerdict(False, "hedge")
         if not set(_words(wanted.rest)) <= set(_words(given.rest)):
-            return Verdict(False, "wording")
+            return CarefulVerdict(False, "wording")
         items = _without_context(given.items, wanted.items)
         if len(items) != len(wanted.items):
-            return Verdict(False, "count")
+            return CarefulVerdict(False, "count")
         verdicts = [self.item(a, b) for a, b in zip(wanted.items, items, strict=True)]
         if failed := next((verdict for verdict in verdicts if not verdict.passed), None):
             if len(items) > 1:
@@ -154,10 +154,12 @@ class _Reader:
             (item,) = items
             if isinstance(item, Amount) and item.face > 0 and _FALL.search(given.rest):
                 fallen = self.item(wanted.items[0], replace(item, face=-item.face, year=False))
-                return Verdict(True, "sign") if fallen.passed else failed
+                return CarefulVerdict(True, "sign") if fallen.passed else failed
             return failed
         plainly = "wording" if _words(given.rest) else "notation"
-        return next((verdict for verdict in verdicts if verdict.kind), Verdict(True, plainly))
+        return next(
+            (verdict for verdict in verdicts if verdict.kind), CarefulVerdict(True, plainly)
+        )
 
     def any_order(self, wanted: Sequence[Item], given: Sequence[Item]) -> bool:
         left = list(given)
@@ -168,28 +170,28 @@ class _Reader:
             left.remove(item if item in fitting else fitting[0])
         return True
 
-    def item(self, wanted: Item, given: Item) -> Verdict:
+    def item(self, wanted: Item, given: Item) -> CarefulVerdict:
         """A pass has no kind where the two are written alike."""
         if isinstance(wanted, Date):
             same = (
                 isinstance(given, Date) and replace(given, day=wanted.day and given.day) == wanted
             )
-            return Verdict(same, "date")
+            return CarefulVerdict(same, "date")
         if isinstance(given, Date):
-            return Verdict(wanted.year and wanted.face == given.year, "date")
+            return CarefulVerdict(wanted.year and wanted.face == given.year, "date")
         if given.fiscal or (wanted.year and given.year):
             same = wanted.year and wanted.face == given.face
-            return Verdict(same, "" if same else "year")
+            return CarefulVerdict(same, "" if same else "year")
         for kind, value in self.meanings(wanted, given):
             if abs(value - wanted.face) <= self.tolerance * abs(wanted.face):
-                return Verdict(True, kind or self.stumbling_block(wanted, given))
+                return CarefulVerdict(True, kind or self.stumbling_block(wanted, given))
         if wanted.face * given.face < 0:
-            return Verdict(False, "sign")
+            return CarefulVerdict(False, "sign")
         if wanted.unit != given.unit and "%" in (wanted.unit, given.unit):
-            return Verdict(False, "percent")
+            return CarefulVerdict(False, "percent")
         if wanted.scale != given.scale:
-            return Verdict(False, "scale")
-        return Verdict(False, "unit" if wanted.unit != given.unit else "number")
+            return CarefulVerdict(False, "scale")
+        return CarefulVerdict(False, "unit" if wanted.unit != given.unit else "number")
 
     def stumbling_block(self, wanted: Amount, given: Amount) -> str:
         """What a stricter reading could trip on in a right amount."""

@@ -12,14 +12,14 @@ from filelock import FileLock, Timeout
 
 from skilltax.core.events import has_listener, say
 from skilltax.core.places import cache_folder
-from skilltax.harnesses.local.source import FILES, WEIGHTS, Source, disk_error, download_error
+from skilltax.harnesses.local.source import FILES, WEIGHTS, ModelSource, disk_error, download_error
 
 
-def converted_folder(source: Source) -> Path:
+def converted_folder(source: ModelSource) -> Path:
     return cache_folder() / "models" / f"{source.revision}-int8"
 
 
-def install(source: Source) -> Path:
+def install(source: ModelSource) -> Path:
     """The converted model's folder. It appears by a rename, so if it exists it is whole."""
     target = converted_folder(source)
     if target.is_dir():
@@ -42,7 +42,7 @@ def install(source: Source) -> Path:
     return target
 
 
-def _build(source: Source, target: Path) -> None:
+def _build(source: ModelSource, target: Path) -> None:
     from skilltax.harnesses.local.convert import convert, read_config
 
     downloads, draft = target.with_suffix(".download"), target.with_suffix(".part")
@@ -60,7 +60,7 @@ def _build(source: Source, target: Path) -> None:
     shutil.rmtree(downloads, ignore_errors=True)
 
 
-def _download(source: Source, names: Iterable[str], folder: Path) -> None:
+def _download(source: ModelSource, names: Iterable[str], folder: Path) -> None:
     from huggingface_hub import hf_hub_download
 
     for name in names:

@@ -61,7 +61,7 @@ class _Ended(Exception):
         self.status, self.detail = status, detail
 
 
-class Trial:
+class LocalTrial:
     def __init__(self, model: Model, job: Job, temperature: float, max_tokens: int) -> None:
         self._model, self._chat, self._job = model, model.chat, job
         self._sampler = Sampler(job.seed, temperature)

@@ -12,7 +12,7 @@ import numpy as np
 from skilltax.harnesses.local.chat import Chat
 from skilltax.harnesses.local.install import install
 from skilltax.harnesses.local.sampling import Decoder, Listener
-from skilltax.harnesses.local.source import Source
+from skilltax.harnesses.local.source import ModelSource
 
 THREADS = min(os.cpu_count() or 1, 4)
 CACHED_TOKENS = 16_384
@@ -20,7 +20,7 @@ CACHED_TOKENS = 16_384
 
 
 class Model:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelSource) -> None:
         self.name = source.name
         self._folder = install(source)
         self.chat = Chat(self._folder)
@@ -63,6 +63,6 @@ _loading = threading.Lock()
 _model = lru_cache(maxsize=2)(Model)
 
 
-def load(source: Source) -> Model:
+def load(source: ModelSource) -> Model:
     with _loading:
         return _model(source)

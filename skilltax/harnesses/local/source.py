@@ -24,18 +24,18 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     name: str
     revision: str
     """A commit on the hub, or the hash of a folder's files."""
     folder: Path | None = None
 
 
-def locate(model: str, revision: str | None) -> Source:
+def locate(model: str, revision: str | None) -> ModelSource:
     if (folder := Path(model)).is_dir():
         if revision:
             raise InputError(f"{folder} is a folder, which has no revisions. Unset stack.revision.")
-        return Source(folder.name, _hash_folder(folder), folder)
+        return ModelSource(folder.name, _hash_folder(folder), folder)
     if not _HUB_ID.fullmatch(model):
         raise InputError(
             f"stack.model '{model}' is neither a folder nor a Hugging Face id. "
@@ -43,8 +43,10 @@ def locate(model: str, revision: str | None) -> Source:
         )
     revision = revision or PINNED.get(model, "main")
     if _COMMIT.fullmatch(revision):
-        return Source(model, revision)
-    return Source(model, _remembered(digest(model, revision), lambda: _resolve(model, revision)))
+        return ModelSource(model, revision)
+    return ModelSource(
+        model, _remembered(digest(model, revision), lambda: _resolve(model, revision))
+    )
 
 
 def asks_the_hub(model: str, revision: str | None) -> bool:

@@ -7,7 +7,7 @@ import polars as pl
 
 from skilltax.analysis.build import cells_of, trials_of
 from skilltax.analysis.model import Comparison, Report
-from skilltax.analysis.report_input import Evidence, Question
+from skilltax.analysis.report_input import Question, ReportInput
 from skilltax.core.wording import number
 
 MOST_TASKS = 10_000
@@ -18,7 +18,7 @@ _UNCHANGED = len(_RANKS)
 
 
 def grid(
-    report: Report, evidence: Evidence, pairs: Mapping[tuple[int, str], Any]
+    report: Report, evidence: ReportInput, pairs: Mapping[tuple[int, str], Any]
 ) -> dict[str, Any] | None:
     """A row has its task, its place, and for each column a cell or null."""
     if not evidence.named_tasks or not report.comparisons:

@@ -8,7 +8,7 @@ from skilltax.behaviour.alignment import Alignment
 from skilltax.behaviour.phases import Action
 from skilltax.core import Step
 from skilltax.study.explanations import Explanation
-from skilltax.study.pairs import Run
+from skilltax.study.pairs import StoredRun
 from skilltax.study.schema import REPLY_CHARS
 from skilltax.traces.bodies import bodies_read
 from skilltax.traces.json_values import count, mapping, mappings, parsed
@@ -75,7 +75,7 @@ class _Scissors:
 @dataclass
 class PairView:
     arms: tuple[str, str]
-    runs: tuple[Run, Run]
+    runs: tuple[StoredRun, StoredRun]
     grades: tuple[Graded, Graded]
     traced: Traced
     explanation: Explanation | None
@@ -139,7 +139,7 @@ class PairView:
         return warnings
 
 
-def _side(run: Run, grade: Graded, scissors: _Scissors, most: int) -> Json:
+def _side(run: StoredRun, grade: Graded, scissors: _Scissors, most: int) -> Json:
     differing, cells = _cells(grade.data, scissors, most) if grade.data else (None, [])
     reply = scissors.cut(run.reply, most)
     if len(run.reply) == REPLY_CHARS:  # the table holds only its start

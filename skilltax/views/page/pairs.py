@@ -11,7 +11,7 @@ from skilltax.analysis.model import Comparison, Report
 from skilltax.core.wording import count, listing
 from skilltax.study.current import IMPORTED
 from skilltax.study.explanations import Explanation, read_explanations
-from skilltax.study.pairs import Run, choose, runs_of
+from skilltax.study.pairs import StoredRun, choose, runs_of
 from skilltax.study.store import Study
 from skilltax.views import mechanisms
 from skilltax.views.page.pair_traces import Traces
@@ -48,7 +48,7 @@ class _Wanted(NamedTuple):
     """Its place among its comparison's pairs of that rank, so that comparisons take turns."""
     comparison: int
     task: str
-    runs: tuple[Run, Run]
+    runs: tuple[StoredRun, StoredRun]
 
 
 def pairs_for(study: Study, report: Report, most_bytes: int = 11_000_000) -> Pairs:
@@ -115,7 +115,7 @@ def _ranks(c: Comparison) -> dict[str, int]:
     return ranks
 
 
-def _own_rank(c: Comparison, control: Run, treatment: Run) -> int:
+def _own_rank(c: Comparison, control: StoredRun, treatment: StoredRun) -> int:
     """What the report's lists do not show: changes of score, and artifacts that flip nothing."""
     before, after = control.score, treatment.score
     if c.passes is None and before is not None and after is not None and before != after:

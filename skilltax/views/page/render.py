@@ -13,7 +13,7 @@ from markupsafe import Markup
 from skilltax import __version__
 from skilltax.analysis import advice, verdict_wording
 from skilltax.analysis.model import Report
-from skilltax.analysis.report_input import Evidence
+from skilltax.analysis.report_input import ReportInput
 from skilltax.core import wording
 from skilltax.core.places import shipped
 from skilltax.study.manifest import Manifest
@@ -31,7 +31,7 @@ from skilltax.views.report import document
 _FOLDER = shipped("data") / "page"
 
 
-def as_html(report: Report, evidence: Evidence, study: Study | None) -> str:
+def as_html(report: Report, evidence: ReportInput, study: Study | None) -> str:
     """Without a study, as for a table of results, there are no pairs to show."""
     pairs = pairs_for(study, report) if study else None
     tasks = grid(report, evidence, pairs.found if pairs else {})

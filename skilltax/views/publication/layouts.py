@@ -25,7 +25,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     name: str
     records: Sequence[Record]
     caption: str
@@ -33,7 +33,7 @@ class Layout:
     """Those that follow the names of the comparison."""
 
 
-def layouts(report: Report) -> list[Layout]:
+def layouts(report: Report) -> list[TableLayout]:
     """Those that have data."""
     makers = _comparisons, _scores, _pooled, _steps, _costs, _grades, _findings, _published
     return [layout for make in makers for layout in make(report) if layout.records]
@@ -81,7 +81,7 @@ def _verdict(report: Report, row: Record) -> str:
     return text + (" (primary)" if row["role"] == "primary" else "")
 
 
-def _comparisons(report: Report) -> Iterator[Layout]:
+def _comparisons(report: Report) -> Iterator[TableLayout]:
     rows = list(records.comparisons(report))
     tally = _tally(rows, "gains", "regressions")
     methods = list(dict.fromkeys(_INTERVALS[row["interval"]] for row in rows)) or [""]
@@ -121,10 +121,10 @@ def _comparisons(report: Report) -> Iterator[Layout]:
         _figure("Adj. p", "p_adjusted", chance),
         Column("Verdict", partial(_verdict, report), numeric=False),
     ]
-    yield Layout("comparisons", rows, " ".join(caption), columns)
+    yield TableLayout("comparisons", rows, " ".join(caption), columns)
 
 
-def _scores(report: Report) -> Iterator[Layout]:
+def _scores(report: Report) -> Iterator[TableLayout]:
     rows = list(records.scores(report))
     shown = partial(number, digits=3)
     caption = (
@@ -144,10 +144,10 @@ def _scores(report: Report) -> Iterator[Layout]:
         _figure("Adj. p", "p_adjusted", chance),
         Column("Verdict", partial(_verdict, report), numeric=False),
     ]
-    yield Layout("scores", rows, caption, columns)
+    yield TableLayout("scores", rows, caption, columns)
 
 
-def _pooled(report: Report) -> Iterator[Layout]:
+def _pooled(report: Report) -> Iterator[TableLayout]:
     rows = list(records.pooled(report))
     caption = (
         "Lift in points over all stacks and benchmarks, with each task counted once, and its "
@@ -164,10 +164,10 @@ def _pooled(report: Report) -> Iterator[Layout]:
         _figure("Adj. p", "p_adjusted", chance),
         Column("Libraries", lambda r: "differ by stack" if r["libraries_differ"] else "", False),
     ]
-    yield Layout("pooled", rows, caption, columns)
+    yield TableLayout("pooled", rows, caption, columns)
 
 
-def _steps(report: Report) -> Iterator[Layout]:
+def _steps(report: Report) -> Iterator[TableLayout]:
     def shown(row: Record) -> Format:
         return points if row["unit"] == "points" else partial(number, digits=3)
 
@@ -185,10 +185,10 @@ def _steps(report: Report) -> Iterator[Layout]:
         ),
         _text("Unit", "unit"),
     ]
-    yield Layout("steps", list(records.steps(report)), caption, columns)
+    yield TableLayout("steps", list(records.steps(report)), caption, columns)
 
 
-def _costs(report: Report) -> Iterator[Layout]:
+def _costs(report: Report) -> Iterator[TableLayout]:
     def mean(key: str) -> Callable[[Record], str]:
         digits = {"cost_usd": 4, "tokens": 0}
         return lambda row: number(row[key], digits.get(row["cost"], 2))
@@ -206,10 +206,10 @@ def _costs(report: Report) -> Iterator[Layout]:
         _figure("Ratio", "costs.ratio", ratio),
         _interval(report, "costs.ratio_low", "costs.ratio_high", ratio),
     ]
-    yield Layout("costs", list(records.costs(report)), caption, columns)
+    yield TableLayout("costs", list(records.costs(report)), caption, columns)
 
 
-def _grades(report: Report) -> Iterator[Layout]:
+def _grades(report: Report) -> Iterator[TableLayout]:
     rows = list(records.grades(report))
     tally = _tally(rows, "gains", "regressions", "raw.gains", "raw.regressions")
 
@@ -229,10 +229,10 @@ def _grades(report: Report) -> Iterator[Layout]:
         "The same trials graded twice. Each cell is raw / corrected: by the customary grader, then "
         "by the fuller one. Pass rates are in percent, and lifts in points."
     )
-    yield Layout("grades", rows, caption, columns)
+    yield TableLayout("grades", rows, caption, columns)
 
 
-def _findings(report: Report) -> Iterator[Layout]:
+def _findings(report: Report) -> Iterator[TableLayout]:
     def passes(header: str, arm: str) -> Column:
         return Column(header, lambda row: f"{row[f'{arm}_passes']}/{row[f'{arm}_trials']}")
 
@@ -243,7 +243,7 @@ def _findings(report: Report) -> Iterator[Layout]:
     def tasks(header: str, key: str) -> Column:
         return Column(header, lambda row: UNKNOWN if row[key] is None else number(len(row[key])))
 
-    yield Layout(
+    yield TableLayout(
         "mechanisms",
         list(records.mechanisms(report)),
         "Regressions by mechanism, and how they stood on fresh trials. A mechanism is a reading "
@@ -256,7 +256,7 @@ def _findings(report: Report) -> Iterator[Layout]:
             ),
         ],
     )
-    yield Layout(
+    yield TableLayout(
         "confirmation",
         list(records.confirmation(report)),
         "Each suspect's passes on fresh trials, and the skills that cause its flip. Each p is of "
@@ -273,7 +273,7 @@ def _findings(report: Report) -> Iterator[Layout]:
             _text("Channel", "channel"),
         ],
     )
-    yield Layout(
+    yield TableLayout(
         "culprits",
         list(records.culprits(report)),
         "For each skill, the confirmed regressions that it has a part in and the confirmed gains "
@@ -288,7 +288,7 @@ def _findings(report: Report) -> Iterator[Layout]:
     )
     triggers = list(records.triggers(report))
     tally = _tally(triggers, "gains", "regressions")
-    yield Layout(
+    yield TableLayout(
         "triggers",
         triggers,
         "How often the agent read each skill's body, in the trials that can show it. Gains and "
@@ -303,7 +303,7 @@ def _findings(report: Report) -> Iterator[Layout]:
     )
 
 
-def _published(report: Report) -> Iterator[Layout]:
+def _published(report: Report) -> Iterator[TableLayout]:
     def flips(header: str, part: str) -> Column:
         def cell(row: Record) -> str:
             keys = "gains", "regressions", "tasks", "lift"
@@ -326,4 +326,4 @@ def _published(report: Report) -> Iterator[Layout]:
             flips("Here, customary", "customary"),
             flips("Here, corrected", "corrected"),
         ]
-        yield Layout("published", list(records.published(report)), caption, columns)
+        yield TableLayout("published", list(records.published(report)), caption, columns)

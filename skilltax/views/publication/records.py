@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from skilltax.analysis.model import Comparison, Report
-from skilltax.analysis.paper.model import Flips, PublishedFigures
+from skilltax.analysis.paper.model import PaperFlips, PublishedFigures
 from skilltax.stats.lift import Lift
 from skilltax.study.explanations import MECHANISMS
 from skilltax.views.mechanisms import STANDINGS
@@ -92,8 +92,8 @@ def published(report: Report) -> Iterator[Record]:
             "benchmark": row.benchmark,
             "library": row.library,
             **_flat("paper.", row.paper, PublishedFigures),
-            **_flat("customary.", row.customary, Flips),
-            **_flat("corrected.", row.corrected, Flips),
+            **_flat("customary.", row.customary, PaperFlips),
+            **_flat("corrected.", row.corrected, PaperFlips),
             "seen": seen[row.stack, row.benchmark, row.library],
             "simulated": _simulated(report, [row.stack]),
         }

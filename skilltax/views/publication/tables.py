@@ -13,7 +13,7 @@ from skilltax.importers.exports import without_formulas
 from skilltax.views.publication import latex
 from skilltax.views.publication.fitting import shortened, typeset
 from skilltax.views.publication.folder import save
-from skilltax.views.publication.layouts import Column, Layout, layouts
+from skilltax.views.publication.layouts import Column, TableLayout, layouts
 from skilltax.views.publication.records import Record
 
 _LONGEST_IN_CAPTION = 80
@@ -37,7 +37,7 @@ def _csv(records: Sequence[Record]) -> str:
     return without_formulas(pl.DataFrame(rows, infer_schema_length=None)).write_csv()
 
 
-def _latex(layout: Layout) -> str:
+def _latex(layout: TableLayout) -> str:
     """A name that every row shares goes in the caption, and a column with no data stays out."""
     rows = layout.records
     controls = {row.get("control") for row in rows}

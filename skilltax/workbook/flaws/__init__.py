@@ -9,8 +9,8 @@ from dataclasses import replace
 from zipfile import ZipFile
 
 from skilltax.workbook import book as stored
-from skilltax.workbook.flaws.inspection import Finding, inspect
-from skilltax.workbook.formula_engine.book import Book
+from skilltax.workbook.flaws.inspection import FlawFinding, inspect
+from skilltax.workbook.formula_engine.book import EngineBook
 from skilltax.workbook.formula_engine.engine import Engine
 from skilltax.workbook.formula_engine.scalars import EPOCH
 from skilltax.workbook.formula_engine.scope import Scope
@@ -21,7 +21,7 @@ from skilltax.workbook.values import Cell, Flaw, Unknown, Value
 
 def find(output: stored.Book, golden: bytes, cells: Sequence[Cell]) -> dict[Cell, Flaw]:
     """Those of the cells that have a flaw, or depend on a formula that has."""
-    found = _new(Book(output.archive), output, golden, cells)
+    found = _new(EngineBook(output.archive), output, golden, cells)
     if not found:
         return {}
     own = {cell: finding.flaws[0] for cell, finding in found.items()}
@@ -34,7 +34,7 @@ def calculate(
     output: stored.Book, golden: bytes, cells: Sequence[Cell]
 ) -> dict[Cell, Value | Unknown]:
     """The layer's results, with an error in place of each flaw."""
-    book = Book(output.archive)
+    book = EngineBook(output.archive)
     for (title, row, column), finding in _new(book, output, golden, cells).items():
         formulas = book.sheet(title).formulas
         formulas[row, column] = replace(formulas[row, column])  # it may be shared
@@ -44,8 +44,8 @@ def calculate(
 
 
 def scan(
-    book: Book, archive: ZipFile, titles: Iterable[str], known: Container[str] = ()
-) -> Iterator[tuple[Cell, Finding]]:
+    book: EngineBook, archive: ZipFile, titles: Iterable[str], known: Container[str] = ()
+) -> Iterator[tuple[Cell, FlawFinding]]:
     macros = any("vbaproject" in part.lower() for part in archive.namelist())
     for sheet in map(book.sheet, titles):
         for spot, formula in sheet.formulas.items():
@@ -54,13 +54,13 @@ def scan(
 
 
 def _new(
-    book: Book, output: stored.Book, golden: bytes, cells: Sequence[Cell]
-) -> dict[Cell, Finding]:
+    book: EngineBook, output: stored.Book, golden: bytes, cells: Sequence[Cell]
+) -> dict[Cell, FlawFinding]:
     """A flaw that the golden has too may be none, such as a call to its author's add-in."""
     titles = sheets_in_reach(output, {title for title, _, _ in cells})
     if not any(scan(book, output.archive, titles)):
         return {}
     with ZipFile(io.BytesIO(golden)) as archive:
-        model = Book(archive)
+        model = EngineBook(archive)
         known = {f.reason for _, found in scan(model, archive, model.titles) for f in found.flaws}
     return dict(scan(book, output.archive, titles, known))

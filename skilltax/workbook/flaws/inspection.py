@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from skilltax.workbook.flaws import catalogue
 from skilltax.workbook.flaws.spelling import slip
-from skilltax.workbook.formula_engine.cells import Area, Formula
+from skilltax.workbook.formula_engine.cells import EngineArea, Formula
 from skilltax.workbook.formula_engine.scalars import NAME, REF, VALUE, Unsupported
 from skilltax.workbook.formula_engine.scope import Scope
 from skilltax.workbook.formula_engine.syntax import (
     OMITTED,
-    Call,
     Constant,
+    FunctionCall,
     Name,
     Node,
     Reference,
@@ -28,7 +28,7 @@ _CELL = re.compile(r"[A-Z]{1,3}[0-9]+")
 
 
 @dataclass(frozen=True)
-class Finding:
+class FlawFinding:
     flaws: list[Flaw]
     """The one that decides comes first."""
     tree: Node
@@ -40,10 +40,12 @@ class _Failing(Constant):
     flaw: Flaw = field(kw_only=True)
 
 
-def inspect(formula: Formula, scope: Scope, macros: bool, known: Container[str]) -> Finding | None:
+def inspect(
+    formula: Formula, scope: Scope, macros: bool, known: Container[str]
+) -> FlawFinding | None:
     """Flaws whose reason is in `known` are passed over."""
     if (reason := slip(formula.text)) and reason not in known:
-        return Finding([Flaw(reason, refused=True)], Constant(NAME))
+        return FlawFinding([Flaw(reason, refused=True)], Constant(NAME))
     try:
         inspection = _Inspection(formula, scope, macros, known)
         tree = inspection.visit(formula.tree)
@@ -51,10 +53,10 @@ def inspect(formula: Formula, scope: Scope, macros: bool, known: Container[str])
         return None
     flaws = inspection.flaws
     if refused := [flaw for flaw in flaws if flaw.refused]:
-        return Finding([*refused, *flaws], Constant(NAME))
+        return FlawFinding([*refused, *flaws], Constant(NAME))
     if isinstance(tree, _Failing):
-        return Finding([tree.flaw, *flaws], tree)
-    return Finding([Flaw(flaw.reason) for flaw in flaws], tree) if flaws else None
+        return FlawFinding([tree.flaw, *flaws], tree)
+    return FlawFinding([Flaw(flaw.reason) for flaw in flaws], tree) if flaws else None
 
 
 class _Inspection:
@@ -63,7 +65,7 @@ class _Inspection:
         self._variables = {
             name
             for node in walk(formula.tree)
-            if isinstance(node, Call) and node.name in ("LET", "LAMBDA")
+            if isinstance(node, FunctionCall) and node.name in ("LET", "LAMBDA")
             for arg in node.args[: -1 : 2 if node.name == "LET" else 1]
             if (name := _variable(arg))
         }
@@ -75,11 +77,11 @@ class _Inspection:
             flaw = None
         if flaw:
             self.flaws.append(flaw)
-        if isinstance(node, Call):
-            node = Call(node.name, tuple(map(self.visit, node.args)))
+        if isinstance(node, FunctionCall):
+            node = FunctionCall(node.name, tuple(map(self.visit, node.args)))
         if flaw:
             return _Failing(flaw.error, flaw=flaw)
-        if not isinstance(node, Call):
+        if not isinstance(node, FunctionCall):
             return node
         deciding = node.args if node.name in catalogue.STRICT else node.args[: node.name == "IF"]
         return next((arg for arg in deciding if isinstance(arg, _Failing)), node)
@@ -92,7 +94,7 @@ class _Inspection:
             return self._sheet(node.sheet or "")
         if isinstance(node, TablePart):
             return self._table(node) if node.table else None
-        if not isinstance(node, Call) or node.name in self._variables:
+        if not isinstance(node, FunctionCall) or node.name in self._variables:
             return None
         return self._function(node.name) or _count(node) or self._kinds(node) or self._sizes(node)
 
@@ -132,7 +134,7 @@ class _Inspection:
                 return Flaw(f"the table {node.table} has no column {item.lstrip('@')!r}", REF)
         return None
 
-    def _kinds(self, node: Call) -> Flaw | None:
+    def _kinds(self, node: FunctionCall) -> Flaw | None:
         """A value where a reference is needed."""
         if node.name == "AGGREGATE":
             which, data = node.args[0], node.args[2]
@@ -149,9 +151,11 @@ class _Inspection:
         return None
 
     def _returns_value(self, node: Node) -> bool:
-        return isinstance(node, Call) and node.name in catalogue.NO_REFERENCE - self._variables
+        return (
+            isinstance(node, FunctionCall) and node.name in catalogue.NO_REFERENCE - self._variables
+        )
 
-    def _sizes(self, node: Call) -> Flaw | None:
+    def _sizes(self, node: FunctionCall) -> Flaw | None:
         if node.name in catalogue.PAIRED:
             places = catalogue.reference_places(node.name, len(node.args))
             sizes = {self._size(node.args[place]) for place in places}
@@ -171,10 +175,10 @@ class _Inspection:
             area = self._scope.evaluate(node, True)
         except (Unsupported, ValueError):
             return None
-        return (area.height, area.width) if isinstance(area, Area) else None
+        return (area.height, area.width) if isinstance(area, EngineArea) else None
 
 
-def _count(node: Call) -> Flaw | None:
+def _count(node: FunctionCall) -> Flaw | None:
     count = len(node.args)
     fewest, most = catalogue.COUNTS.get(node.name, (count, count))
     if not fewest <= count <= most:
@@ -186,14 +190,14 @@ def _count(node: Call) -> Flaw | None:
 
 
 def _is_operation(node: Node) -> bool:
-    return isinstance(node, Call) and node.name in catalogue.OPERATORS
+    return isinstance(node, FunctionCall) and node.name in catalogue.OPERATORS
 
 
 def _is_literal(node: Node) -> bool:
     """#REF! stands where a reference was deleted."""
     if isinstance(node, Constant):
         return node != OMITTED and not isinstance(node.value, ErrorValue)
-    return isinstance(node, Call) and node.name == "{"
+    return isinstance(node, FunctionCall) and node.name == "{"
 
 
 def _variable(node: Node) -> str | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from skilltax.workbook.formula_engine import functions as functions
-from skilltax.workbook.formula_engine.book import Book
+from skilltax.workbook.formula_engine.book import EngineBook
 from skilltax.workbook.formula_engine.engine import Engine, unknown
 from skilltax.workbook.formula_engine.prefixes import missing_prefixes
 from skilltax.workbook.formula_engine.scalars import EPOCH
@@ -23,7 +23,7 @@ def calculate(path: Path, cells: Iterable[Cell]) -> dict[Cell, Value | Unknown]:
     wanted = list(cells)
     try:
         with ZipFile(path) as archive:
-            book = Book(archive)
+            book = EngineBook(archive)
             EPOCH.set(book.epoch)
             return Engine(book).calculate(wanted)
     except Exception as error:

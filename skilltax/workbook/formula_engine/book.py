@@ -13,14 +13,14 @@ from functools import cached_property
 from xml.etree.ElementTree import Element, fromstring, iterparse
 from zipfile import ZipFile
 
-from skilltax.workbook.formula_engine.cells import Extent, Formula, Sheet, Spot, affordable
+from skilltax.workbook.formula_engine.cells import EngineSheet, Extent, Formula, Spot, affordable
 from skilltax.workbook.formula_engine.scalars import Unsupported, serial
 from skilltax.workbook.formula_engine.syntax import column_number
 from skilltax.workbook.values import ErrorValue, Unknown, Value
 
 
 @dataclass(frozen=True)
-class Table:
+class ExcelTable:
     sheet: str
     start: Spot
     end: Spot
@@ -30,11 +30,11 @@ class Table:
     filtered: bool
 
 
-class Book:
+class EngineBook:
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
         self.extent = Extent()
-        self.loaded: dict[str, Sheet] = {}
+        self.loaded: dict[str, EngineSheet] = {}
         main = next(self._related("", "officeDocument"))
         root, self._main = self._xml(main), main
         self._parts = {key: target for key, _, target in self._links(main)}
@@ -56,7 +56,7 @@ class Book:
     def has(self, title: str) -> bool:
         return title.lower() in self._sheets or bool(re.match(r"\[\d+\]", title))
 
-    def sheet(self, title: str) -> Sheet:
+    def sheet(self, title: str) -> EngineSheet:
         key = title.lower()
         if key not in self.loaded:
             if not self.has(key):
@@ -69,12 +69,12 @@ class Book:
         return self.loaded[key]
 
     @cached_property
-    def tables(self) -> dict[str, Table]:
+    def tables(self) -> dict[str, ExcelTable]:
         found = {}
         for title, sheet in self._sheets.items():
             for root in map(self._xml, self._related(self._part(sheet), "table")):
                 columns = root.iterfind("{*}tableColumns/{*}tableColumn")
-                found[(root.get("displayName") or root.attrib["name"]).upper()] = Table(
+                found[(root.get("displayName") or root.attrib["name"]).upper()] = ExcelTable(
                     title,
                     *_corners(root.attrib["ref"]),
                     headers=int(root.get("headerRowCount", 1)),
@@ -89,9 +89,9 @@ class Book:
         parts = self._related(self._main, "sharedStrings")
         return [_string(item) for name in parts for item in self._xml(name)]
 
-    def _read(self, key: str) -> Sheet:
+    def _read(self, key: str) -> EngineSheet:
         entry = self._sheets[key]
-        sheet = Sheet(entry.attrib["name"], self.extent)
+        sheet = EngineSheet(entry.attrib["name"], self.extent)
         shared: dict[str | None, Formula] = {}
         row = 0
         with self._archive.open(self._part(entry)) as stream:
@@ -115,7 +115,7 @@ class Book:
         return sheet
 
     def _read_row(
-        self, sheet: Sheet, element: Element, row: int, shared: dict[str | None, Formula]
+        self, sheet: EngineSheet, element: Element, row: int, shared: dict[str | None, Formula]
     ) -> None:
         if _flag(element, "hidden"):
             sheet.hidden.add(row)
@@ -165,10 +165,10 @@ class Book:
             return serial(at.year, at.month, at.day) + seconds / 86400
         return Unknown("a picture or linked value") if cell.get("vm") else ErrorValue(stored)
 
-    def _read_link(self, key: str) -> Sheet:
+    def _read_link(self, key: str) -> EngineSheet:
         """A sheet of another workbook, as far as this one keeps a copy."""
         index, _, title = key[1:].partition("]")
-        sheet = Sheet(key, self.extent)
+        sheet = EngineSheet(key, self.extent)
         if 0 < int(index) <= len(self._external):
             root = self._xml(self._part(self._external[int(index) - 1]))
             titles = [name.get("val", "").lower() for name in root.iterfind(".//{*}sheetName")]

@@ -19,7 +19,7 @@ def affordable(height: int, width: int) -> None:
         raise Unsupported(f"an array of {height:,} by {width:,} values is too large")
 
 
-class Grid:
+class ArrayValue:
     """An array, row by row. It is never changed once made."""
 
     def __init__(self, values: list[Any], width: int = 1) -> None:
@@ -27,14 +27,14 @@ class Grid:
         self.values, self.width, self.height = values, width, len(values) // width
 
     @staticmethod
-    def of(rows: list[list[Any]]) -> "Grid":
-        return Grid([value for row in rows for value in row], len(rows[0]) if rows else 1)
+    def of(rows: list[list[Any]]) -> "ArrayValue":
+        return ArrayValue([value for row in rows for value in row], len(rows[0]) if rows else 1)
 
     def rows(self) -> list[list[Any]]:
         return [self.values[i : i + self.width] for i in range(0, len(self.values), self.width)]
 
-    def transposed(self) -> "Grid":
-        return Grid.of([self.values[i :: self.width] for i in range(self.width)])
+    def transposed(self) -> "ArrayValue":
+        return ArrayValue.of([self.values[i :: self.width] for i in range(self.width)])
 
     def at(self, row: int, column: int) -> Any:
         """Counted from 0. A single row or column repeats, and beyond the edge is #N/A."""
@@ -84,7 +84,7 @@ class Formula:
 class Pending(Exception):
     """These formulas must be computed first."""
 
-    def __init__(self, sheet: "Sheet", spots: list[Spot]) -> None:
+    def __init__(self, sheet: "EngineSheet", spots: list[Spot]) -> None:
         self.sheet, self.spots = sheet, spots
 
 
@@ -102,7 +102,7 @@ class Extent:
 
 
 @dataclass(eq=False)
-class Sheet:
+class EngineSheet:
     title: str
     extent: Extent
     constants: dict[Spot, Value | Unknown] = field(default_factory=dict)
@@ -117,7 +117,7 @@ class Sheet:
         """Forget every result."""
         self.values = dict(self.constants)
         self.results: dict[Spot, Spot] = {}  # the size of each computed formula's result
-        self._grids: dict[tuple[int, int, int, int], Grid] = {}
+        self._grids: dict[tuple[int, int, int, int], ArrayValue] = {}
         self._cached = 0
         self._waiting: dict[int, list[int]] = {}
         for row, column in sorted(self.owners):
@@ -132,7 +132,7 @@ class Sheet:
             raise Unsupported(value.reason)
         return value
 
-    def grid(self, top: int, left: int, bottom: int, right: int) -> Grid:
+    def grid(self, top: int, left: int, bottom: int, right: int) -> ArrayValue:
         box = top, left, bottom, right
         if box not in self._grids:
             affordable(bottom - top + 1, right - left + 1)
@@ -146,7 +146,7 @@ class Sheet:
             self._cached += len(values)
             if self._cached > MAX_ARRAY:
                 self._grids, self._cached = {}, len(values)
-            self._grids[box] = Grid(values, len(columns))
+            self._grids[box] = ArrayValue(values, len(columns))
         return self._grids[box]
 
     def _trust_blanks(self, top: int, left: int, bottom: int, right: int) -> None:
@@ -169,8 +169,8 @@ class Sheet:
             raise Pending(self, needed)
 
 
-class Area(NamedTuple):
-    sheet: Sheet
+class EngineArea(NamedTuple):
+    sheet: EngineSheet
     top: int
     left: int
     bottom: int
@@ -184,7 +184,7 @@ class Area(NamedTuple):
     def width(self) -> int:
         return self.right - self.left + 1
 
-    def clipped(self) -> "Area":
+    def clipped(self) -> "EngineArea":
         """Whole columns and rows end just past the last used cell."""
         sheet, top, left, bottom, right = self
         extent = sheet.extent
@@ -192,56 +192,56 @@ class Area(NamedTuple):
             bottom = min(bottom, max(top, extent.rows) + extent.margin)
         if right == MAX_COLUMN:
             right = min(right, max(left, extent.columns) + extent.margin)
-        return Area(sheet, top, left, bottom, right)
+        return EngineArea(sheet, top, left, bottom, right)
 
     def spots(self) -> Iterator[Spot]:
         columns = range(self.left, self.right + 1)
         return ((row, column) for row in range(self.top, self.bottom + 1) for column in columns)
 
 
-class Union(tuple[Area, ...]):
+class Union(tuple[EngineArea, ...]):
     """Several areas as one reference: `(A1,C1)` or `Jan:Dec!A1`."""
 
 
-class Areas(Grid):
+class Areas(ArrayValue):
     """An array of references, which OFFSET and INDIRECT give for arrays of arguments."""
 
 
-def used(operand: Any) -> Grid:
+def used(operand: Any) -> ArrayValue:
     """The values, for a caller to whom trailing blanks make no difference."""
-    if isinstance(operand, Area):
+    if isinstance(operand, EngineArea):
         return operand.sheet.grid(*operand.clipped()[1:])
     if isinstance(operand, Union | Areas) or callable(operand):
         raise Unsupported("several areas, or a LAMBDA, where one array is expected")
-    return operand if isinstance(operand, Grid) else Grid([operand])
+    return operand if isinstance(operand, ArrayValue) else ArrayValue([operand])
 
 
-def grid(operand: Any) -> Grid:
-    if isinstance(operand, Area) and operand.clipped() != operand:
+def grid(operand: Any) -> ArrayValue:
+    if isinstance(operand, EngineArea) and operand.clipped() != operand:
         operand.sheet.extent.cut = True
     return used(operand)
 
 
 def shape(operand: Any) -> Spot:
-    whole = operand if isinstance(operand, Area) else used(operand)
+    whole = operand if isinstance(operand, EngineArea) else used(operand)
     return whole.height, whole.width
 
 
-def part(operand: Any, row: int | None, column: int | None) -> Area | Grid:
+def part(operand: Any, row: int | None, column: int | None) -> EngineArea | ArrayValue:
     """One row, column or cell, counted from 0. The part of an area is not read."""
-    if isinstance(operand, Area):
+    if isinstance(operand, EngineArea):
         if row is not None:
             operand = operand._replace(top=operand.top + row, bottom=operand.top + row)
         if column is not None:
             operand = operand._replace(left=operand.left + column, right=operand.left + column)
-        return Area(*operand)
+        return EngineArea(*operand)
     found = used(operand)
     if row is not None:
-        found = Grid(found.values[row * found.width : (row + 1) * found.width], found.width)
-    return found if column is None else Grid(found.values[column :: found.width])
+        found = ArrayValue(found.values[row * found.width : (row + 1) * found.width], found.width)
+    return found if column is None else ArrayValue(found.values[column :: found.width])
 
 
 def first(operand: Any) -> Any:
-    if isinstance(operand, Area):
+    if isinstance(operand, EngineArea):
         return operand.sheet.value(operand.top, operand.left)
     return used(operand).values[0]

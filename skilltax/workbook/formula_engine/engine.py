@@ -3,13 +3,28 @@
 import re
 from functools import lru_cache
 
-from skilltax.workbook.formula_engine.book import Book
-from skilltax.workbook.formula_engine.cells import Area, Formula, Grid, Pending, Sheet, Spot, grid
+from skilltax.workbook.formula_engine.book import EngineBook
+from skilltax.workbook.formula_engine.cells import (
+    ArrayValue,
+    EngineArea,
+    EngineSheet,
+    Formula,
+    Pending,
+    Spot,
+    grid,
+)
 from skilltax.workbook.formula_engine.prefixes import DYNAMIC
 from skilltax.workbook.formula_engine.registry import FUNCTIONS
 from skilltax.workbook.formula_engine.scalars import SPILL, Unsupported
 from skilltax.workbook.formula_engine.scope import Scope
-from skilltax.workbook.formula_engine.syntax import MAX_COLUMN, MAX_ROW, Call, Name, Node, walk
+from skilltax.workbook.formula_engine.syntax import (
+    MAX_COLUMN,
+    MAX_ROW,
+    FunctionCall,
+    Name,
+    Node,
+    walk,
+)
 from skilltax.workbook.values import Cell, Unknown, Value
 
 MAX_ROUNDS = 12  # of spills that feed other spills
@@ -21,9 +36,9 @@ class Engine:
     """Where a formula spills is known only once it is computed. So when one spills into new
     cells, they are noted as its own and the calculation starts over."""
 
-    def __init__(self, book: Book) -> None:
+    def __init__(self, book: EngineBook) -> None:
         self.book = book
-        self._vetted: dict[tuple[Sheet, int], Node] = {}
+        self._vetted: dict[tuple[EngineSheet, int], Node] = {}
         self._settled = False
 
     def calculate(self, cells: list[Cell]) -> dict[Cell, Value | Unknown]:
@@ -48,7 +63,7 @@ class Engine:
             except Exception as error:
                 return unknown(error)
 
-    def _anchors(self) -> list[tuple[Sheet, Spot]]:
+    def _anchors(self) -> list[tuple[EngineSheet, Spot]]:
         """Formulas not yet computed that could spill into a cell that was read."""
         return [
             (sheet, spot)
@@ -60,7 +75,7 @@ class Engine:
             and _spills(formula)
         ]
 
-    def _compute(self, sheet: Sheet, spots: list[Spot]) -> None:
+    def _compute(self, sheet: EngineSheet, spots: list[Spot]) -> None:
         stack = [(sheet, spot) for spot in reversed(spots)]
         waiting = set()
         while stack:
@@ -80,16 +95,18 @@ class Engine:
             except Exception as error:
                 self._give_up(sheet, spot, unknown(error))
 
-    def _evaluate(self, sheet: Sheet, spot: Spot) -> Grid:
+    def _evaluate(self, sheet: EngineSheet, spot: Spot) -> ArrayValue:
         formula, extent = sheet.formulas[spot], self.book.extent
         scope = Scope(self.book, sheet, *spot, formula.block is not None or _spills(formula))
         self._vet(scope, formula.tree)
 
-        def run(margin: int) -> Grid:
+        def run(margin: int) -> ArrayValue:
             extent.margin, extent.cut = margin, False
             result = grid(scope.value(formula.tree, scope.is_array))
             height, width = formula.block or (1, 1)
-            return result if _spills(formula) else Grid(result.stretched(height, width), width)
+            return (
+                result if _spills(formula) else ArrayValue(result.stretched(height, width), width)
+            )
 
         size = None
         while size != (extent.rows, extent.columns):  # reading another sheet can extend it
@@ -106,28 +123,28 @@ class Engine:
         trees, local = [tree], set()
         for current in trees:
             for node in walk(current):
-                if isinstance(node, Call) and node.name in ("LET", "LAMBDA"):
+                if isinstance(node, FunctionCall) and node.name in ("LET", "LAMBDA"):
                     local |= {arg.name for arg in node.args if isinstance(arg, Name)}
-                if not isinstance(node, Call | Name) or node.name in local:
+                if not isinstance(node, FunctionCall | Name) or node.name in local:
                     continue
-                if isinstance(node, Call) and node.name in FUNCTIONS:
+                if isinstance(node, FunctionCall) and node.name in FUNCTIONS:
                     continue
                 if named := scope.defined(
                     node if isinstance(node, Name) else Name(None, node.name)
                 ):
                     trees += [named.tree] * (named.tree not in trees)
-                elif isinstance(node, Call):
+                elif isinstance(node, FunctionCall):
                     fault = "is random" if node.name in RANDOM else "is not supported"
                     raise Unsupported(f"the function {node.name} {fault}")
         self._vetted[scope.sheet, id(tree)] = tree
 
-    def _store(self, sheet: Sheet, spot: Spot, result: Grid) -> None:
+    def _store(self, sheet: EngineSheet, spot: Spot, result: ArrayValue) -> None:
         area = _area(sheet, spot, (result.height, result.width))
         new = [cell for cell in area.spots() if sheet.owners.get(cell) != spot]
         if new and _spills(sheet.formulas[spot]):
             outside = area.bottom > MAX_ROW or area.right > MAX_COLUMN
             if outside or any(cell in sheet.constants or cell in sheet.formulas for cell in new):
-                return self._store(sheet, spot, Grid([SPILL]))
+                return self._store(sheet, spot, ArrayValue([SPILL]))
             if any(cell in sheet.owners for cell in new):
                 raise Unsupported("two spills overlap")
             sheet.owners.update(dict.fromkeys(new, spot))
@@ -141,7 +158,7 @@ class Engine:
         sheet.results[spot] = result.height, result.width
         return None
 
-    def _give_up(self, sheet: Sheet, spot: Spot, reason: Unknown) -> None:
+    def _give_up(self, sheet: EngineSheet, spot: Spot, reason: Unknown) -> None:
         formula = sheet.formulas[spot]
         sheet.results[spot] = formula.block or (1, 1)
         sheet.values.update(dict.fromkeys(_area(sheet, spot, sheet.results[spot]).spots(), reason))
@@ -171,5 +188,5 @@ def _calls_dynamic(text: str) -> bool:
     return bool(_SPILLING.search(re.sub(r'"[^"]*"', "", text)))
 
 
-def _area(sheet: Sheet, spot: Spot, size: Spot) -> Area:
-    return Area(sheet, *spot, spot[0] + size[0] - 1, spot[1] + size[1] - 1)
+def _area(sheet: EngineSheet, spot: Spot, size: Spot) -> EngineArea:
+    return EngineArea(sheet, *spot, spot[0] + size[0] - 1, spot[1] + size[1] - 1)

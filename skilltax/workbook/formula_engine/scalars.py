@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"([-+]?)\$? *((?:\d+(?:,\d{3})*\.?\d*|\.\d+)(?:e[-+]?\d+)?
 _TIME = re.compile(r"(?:^| +)(\d+)(?=:| [ap]m)(?::(\d+))?(?::(\d+\.?\d*))? *([ap]m)?$", re.A)
 
 
-class Fault(Exception):
+class ExcelError(Exception):
     """The expression's result is an Excel error."""
 
     def __init__(self, error: ErrorValue) -> None:
@@ -42,12 +42,12 @@ class Unsupported(Exception):
 
 def require(condition: object, error: ErrorValue = VALUE) -> None:
     if not condition:
-        raise Fault(error)
+        raise ExcelError(error)
 
 
 def checked(value: Value) -> float | str | bool | None:
     if isinstance(value, ErrorValue):
-        raise Fault(value)
+        raise ExcelError(value)
     return value
 
 
@@ -59,7 +59,7 @@ def number(value: Value) -> float:
         return float(value or 0)
     found = read_number(value)
     if found is None:
-        raise Fault(VALUE)
+        raise ExcelError(VALUE)
     return found
 
 

@@ -7,26 +7,33 @@ from functools import partial
 from typing import Any
 
 from skilltax.workbook.formula_engine import scalars
-from skilltax.workbook.formula_engine.book import Book, Table
+from skilltax.workbook.formula_engine.book import EngineBook, ExcelTable
 from skilltax.workbook.formula_engine.cells import (
-    Area,
     Areas,
+    ArrayValue,
+    EngineArea,
+    EngineSheet,
     Formula,
-    Grid,
-    Sheet,
     Union,
     affordable,
     first,
     grid,
 )
 from skilltax.workbook.formula_engine.registry import FUNCTIONS
-from skilltax.workbook.formula_engine.scalars import NUM, REF, VALUE, Fault, Unsupported, require
+from skilltax.workbook.formula_engine.scalars import (
+    NUM,
+    REF,
+    VALUE,
+    ExcelError,
+    Unsupported,
+    require,
+)
 from skilltax.workbook.formula_engine.syntax import (
     MAX_COLUMN,
     MAX_ROW,
     OMITTED,
-    Call,
     Constant,
+    FunctionCall,
     Name,
     Node,
     Reference,
@@ -44,8 +51,8 @@ _CONVERT: dict[str, Callable[[Any], Any]] = {
 
 @dataclass
 class Scope:
-    book: Book
-    sheet: Sheet
+    book: EngineBook
+    sheet: EngineSheet
     row: int
     column: int
     is_array: bool  # otherwise a range given for one value yields the cell in line with this one
@@ -57,10 +64,10 @@ class Scope:
                 return node.value
             if isinstance(node, Reference):
                 return self._reference(node)
-            if isinstance(node, Call):
+            if isinstance(node, FunctionCall):
                 return self._call(node, array)
             return self._name(node) if isinstance(node, Name) else self._table_part(node)
-        except Fault as fault:
+        except ExcelError as fault:
             return fault.error
 
     def value(self, node: Node, array: bool) -> Any:
@@ -68,21 +75,21 @@ class Scope:
         return self.read(self.evaluate(node, array), array)
 
     def read(self, operand: Any, array: bool) -> Any:
-        if isinstance(operand, Area):
+        if isinstance(operand, EngineArea):
             if operand.top == operand.bottom and operand.left == operand.right:
                 return operand.sheet.value(operand.top, operand.left)
             return grid(operand) if array else first(self.intersect(operand))
         if isinstance(operand, Areas):
-            return Grid([first(area) for area in operand.values], operand.width)
-        if isinstance(operand, Grid):
+            return ArrayValue([first(area) for area in operand.values], operand.width)
+        if isinstance(operand, ArrayValue):
             return operand if len(operand.values) > 1 else operand.values[0]
         return VALUE if isinstance(operand, Union) else operand
 
-    def intersect(self, area: Area) -> Any:
+    def intersect(self, area: EngineArea) -> Any:
         row = self.row if area.height > 1 else area.top
         column = self.column if area.width > 1 else area.left
         inside = area.top <= row <= area.bottom and area.left <= column <= area.right
-        return Area(area.sheet, row, column, row, column) if inside else VALUE
+        return EngineArea(area.sheet, row, column, row, column) if inside else VALUE
 
     def binding(self, variables: dict[str, Any]) -> "Scope":
         return replace(self, variables=self.variables | variables)
@@ -92,9 +99,9 @@ class Scope:
         own = (node.sheet or self.sheet.title).lower()
         return names.get((own, node.name)) or names.get((None, node.name))
 
-    def _call(self, node: Call, array: bool) -> Any:
+    def _call(self, node: FunctionCall, array: bool) -> Any:
         if node.name not in FUNCTIONS:
-            return self._call(Call("(", (Name(None, node.name), *node.args)), array)
+            return self._call(FunctionCall("(", (Name(None, node.name), *node.args)), array)
         function = FUNCTIONS[node.name]
         if function.signature == "lazy":
             return function.run(self, array, *node.args)
@@ -106,7 +113,7 @@ class Scope:
                 value = self.evaluate(arg, array or kind == "a")
             else:
                 value = self.value(arg, array)
-            if isinstance(value, Areas if kind in "ra" else Grid):
+            if isinstance(value, Areas if kind in "ra" else ArrayValue):
                 spread.append(place)
             args.append(value)
         converters = [
@@ -117,7 +124,7 @@ class Scope:
         def once(*values: Any) -> Any:
             try:
                 result = run(*[c(v) if c else v for c, v in zip(converters, values, strict=True)])
-            except Fault as fault:
+            except ExcelError as fault:
                 return fault.error
             except ZeroDivisionError:
                 return scalars.DIV0
@@ -130,11 +137,11 @@ class Scope:
         results = each(once, args, spread)
         if node.name in ("OFFSET", "INDIRECT"):
             return Areas(results.values, results.width)
-        if {Area, Grid} & set(map(type, results.values)):
-            return Grid([first(value) for value in results.values], results.width)
+        if {EngineArea, ArrayValue} & set(map(type, results.values)):
+            return ArrayValue([first(value) for value in results.values], results.width)
         return results
 
-    def _reference(self, node: Reference) -> Area | Union:
+    def _reference(self, node: Reference) -> EngineArea | Union:
         top, left, bottom, right = (
             edge.at if edge.fixed else (base + edge.at - 1) % limit + 1
             for edge, base, limit in zip(
@@ -143,12 +150,14 @@ class Scope:
         )
         box = min(top, bottom), min(left, right), max(top, bottom), max(left, right)
         if node.sheet is None:
-            return Area(self.sheet, *box)
+            return EngineArea(self.sheet, *box)
         require(node.sheet != "#REF", REF)
         if ":" not in node.sheet:
-            return Area(self.book.sheet(node.sheet), *box)
+            return EngineArea(self.book.sheet(node.sheet), *box)
         start, end = sorted(map(self.book.titles.index, node.sheet.lower().split(":")))
-        return Union(Area(self.book.sheet(t), *box) for t in self.book.titles[start : end + 1])
+        return Union(
+            EngineArea(self.book.sheet(t), *box) for t in self.book.titles[start : end + 1]
+        )
 
     def _name(self, node: Name) -> Any:
         if node.name in self.variables:
@@ -159,7 +168,7 @@ class Scope:
             return self._table_part(TablePart(node.name, ""))
         raise Unsupported(f"the name {node.name} is not defined")
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> ExcelTable:
         for key, table in self.book.tables.items():
             around = (
                 table.sheet == self.sheet.title.lower()
@@ -170,7 +179,7 @@ class Scope:
                 return table
         raise Unsupported(f"there is no table {name or 'around the formula'}")
 
-    def _table_part(self, node: TablePart) -> Area:
+    def _table_part(self, node: TablePart) -> EngineArea:
         table = self._table(node.table)
         (top, left), (bottom, right) = table.start, table.end
         data = top + table.headers, bottom - table.totals
@@ -195,12 +204,12 @@ class Scope:
         if absent := set(names) - set(table.columns):
             raise Unsupported(f"the table {node.table} has no column {min(absent)!r}")
         columns = [left + table.columns.index(name) for name in names] or [left, right]
-        return Area(self.book.sheet(table.sheet), top, min(columns), bottom, max(columns))
+        return EngineArea(self.book.sheet(table.sheet), top, min(columns), bottom, max(columns))
 
 
-def each(run: Callable[..., Any], args: Sequence[Any], spread: Sequence[int] = ()) -> Grid:
+def each(run: Callable[..., Any], args: Sequence[Any], spread: Sequence[int] = ()) -> ArrayValue:
     """Apply a function to the elements of the arrays at `spread`, by default of all arrays."""
-    spread = spread or [place for place, arg in enumerate(args) if isinstance(arg, Grid)]
+    spread = spread or [place for place, arg in enumerate(args) if isinstance(arg, ArrayValue)]
     height = max((args[place].height for place in spread), default=1)
     width = max((args[place].width for place in spread), default=1)
     affordable(height, width)
@@ -208,4 +217,4 @@ def each(run: Callable[..., Any], args: Sequence[Any], spread: Sequence[int] = (
         arg.stretched(height, width) if place in spread else [arg] * (height * width)
         for place, arg in enumerate(args)
     ]
-    return Grid(list(map(run, *columns)), width)
+    return ArrayValue(list(map(run, *columns)), width)

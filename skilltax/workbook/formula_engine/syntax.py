@@ -48,14 +48,14 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     """A function or an operator. `{` holds the rows of an array, and `(` applies a LAMBDA."""
 
     name: str
     args: tuple["Node", ...]
 
 
-Node = Reference | Name | TablePart | Constant | Call
+Node = Reference | Name | TablePart | Constant | FunctionCall
 Token = Node | str
 OMITTED = Constant(None)
 
@@ -113,7 +113,7 @@ def parse(formula: str, row: int, column: int) -> Node:
 
 def walk(node: Node) -> Iterator[Node]:
     yield node
-    if isinstance(node, Call):
+    if isinstance(node, FunctionCall):
         for arg in node.args:
             yield from walk(arg)
 
@@ -197,9 +197,9 @@ def _expression(rest: list[Token], floor: int = 0) -> Node:
     while isinstance(sign := rest[-1], str) and _BINDING.get(sign, 0) > floor:
         rest.pop()
         if sign in "%#":
-            left = Call("%" if sign == "%" else "ANCHORARRAY", (left,))
+            left = FunctionCall("%" if sign == "%" else "ANCHORARRAY", (left,))
         else:
-            left = Call(sign, (left, _expression(rest, _BINDING[sign])))
+            left = FunctionCall(sign, (left, _expression(rest, _BINDING[sign])))
     return left
 
 
@@ -209,19 +209,19 @@ def _operand(rest: list[Token]) -> Node:
         return token
     if token in ("+", "-", "@"):
         inner = _expression(rest, _UNARY)
-        return inner if token == "+" else Call("u-" if token == "-" else "SINGLE", (inner,))
+        return inner if token == "+" else FunctionCall("u-" if token == "-" else "SINGLE", (inner,))
     if token == "{":
-        rows = [Call("{", _list(rest))]
+        rows = [FunctionCall("{", _list(rest))]
         while _take(rest, ";"):
-            rows.append(Call("{", _list(rest)))
+            rows.append(FunctionCall("{", _list(rest)))
         _expect(rest, "}")
-        return Call("{", tuple(rows))
+        return FunctionCall("{", tuple(rows))
     if not token.endswith("("):
         raise Unsupported("the formula is malformed")
     args = _arguments(rest)
-    node = args[0] if token == "(" and len(args) == 1 else Call(token[:-1] or ",", args)
+    node = args[0] if token == "(" and len(args) == 1 else FunctionCall(token[:-1] or ",", args)
     while _take(rest, "("):
-        node = Call("(", (node, *_arguments(rest)))
+        node = FunctionCall("(", (node, *_arguments(rest)))
     return node
 
 

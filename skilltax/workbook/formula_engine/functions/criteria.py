@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from skilltax.workbook.formula_engine.cells import MAX_ARRAY, Area, Grid, used
+from skilltax.workbook.formula_engine.cells import MAX_ARRAY, ArrayValue, EngineArea, used
 from skilltax.workbook.formula_engine.functions.operators import COMPARISONS
 from skilltax.workbook.formula_engine.registry import define, function
 from skilltax.workbook.formula_engine.scalars import (
@@ -57,7 +57,7 @@ def _test(criterion: Value) -> Callable[[Value], bool]:
     return lambda value: rank(value) == key
 
 
-def _candidates(cells: Grid, criterion: Value) -> Iterable[list[int]]:
+def _candidates(cells: ArrayValue, criterion: Value) -> Iterable[list[int]]:
     """Groups of equal cells. A plain word, or a number among numbers, can match only one."""
     if isinstance(criterion, str):
         word = criterion.upper() not in _WORDS and re.fullmatch(r"[^<>=*?~][^*?~]*", criterion)
@@ -67,7 +67,7 @@ def _candidates(cells: Grid, criterion: Value) -> Iterable[list[int]]:
     return filter(None, [cells.places.get(rank(criterion))]) if plain else cells.places.values()
 
 
-def _meeting(cells: Grid, criterion: Value) -> frozenset[int]:
+def _meeting(cells: ArrayValue, criterion: Value) -> frozenset[int]:
     key, known = rank(criterion), cells.matches
     if key not in known:
         if len(known) * len(cells.values) > 4 * MAX_ARRAY:
@@ -80,21 +80,21 @@ def _meeting(cells: Grid, criterion: Value) -> frozenset[int]:
     return known[key]
 
 
-def _aligned(operands: list[Any]) -> list[Grid]:
+def _aligned(operands: list[Any]) -> list[ArrayValue]:
     for operand in operands:
-        require(isinstance(checked(operand), Area))
+        require(isinstance(checked(operand), EngineArea))
     require(len({(area.height, area.width) for area in operands}) == 1)
     height = max(area.clipped().height for area in operands)
     width = max(area.clipped().width for area in operands)
     return [used(_resized(area, height, width)) for area in operands]
 
 
-def _resized(area: Area, height: int, width: int) -> Area:
+def _resized(area: EngineArea, height: int, width: int) -> EngineArea:
     bottom, right = min(area.top + height - 1, MAX_ROW), min(area.left + width - 1, MAX_COLUMN)
     return area._replace(bottom=bottom, right=right)
 
 
-def _places(grids: list[Grid], criteria: tuple[Value, ...]) -> frozenset[int]:
+def _places(grids: list[ArrayValue], criteria: tuple[Value, ...]) -> frozenset[int]:
     return frozenset.intersection(*(_meeting(*pair) for pair in zip(grids, criteria, strict=True)))
 
 
@@ -116,7 +116,7 @@ def _one(
     total: Callable[[list[float]], float], tested: Any, criterion: Value, source: Any = None
 ) -> float:
     source = tested if source is None else source
-    require(isinstance(checked(tested), Area) and isinstance(checked(source), Area))
+    require(isinstance(checked(tested), EngineArea) and isinstance(checked(source), EngineArea))
     source = _resized(source, tested.height, tested.width)
     return _many(total, source, _resized(tested, source.height, source.width), criterion)
 

@@ -8,7 +8,7 @@ import warnings
 from functools import partial
 from typing import Any
 
-from skilltax.workbook.formula_engine.cells import Area, Grid, grid
+from skilltax.workbook.formula_engine.cells import ArrayValue, EngineArea, grid
 from skilltax.workbook.formula_engine.functions.totals import numbers
 from skilltax.workbook.formula_engine.registry import define
 from skilltax.workbook.formula_engine.scalars import EPOCH, VALUE, Unsupported, finite
@@ -45,7 +45,7 @@ def call(name: str, *args: Any) -> Any:
     import numpy as np
 
     def given(arg: Any) -> Any:
-        if not isinstance(arg, Area | Grid):
+        if not isinstance(arg, EngineArea | ArrayValue):
             return arg
         values = grid(arg)
         if len(numbers(values)) < len(values.values):
@@ -66,11 +66,11 @@ def call(name: str, *args: Any) -> Any:
             np.asarray(formulas.get_functions()[name](*map(given, args)), object)
         )
     values = [taken(value) for value in result.flat]
-    return Grid(values, result.shape[1]) if len(values) > 1 else values[0]
+    return ArrayValue(values, result.shape[1]) if len(values) > 1 else values[0]
 
 
 def _of_numbers(name: str, *operands: Any) -> Any:
-    return call(name, Grid(found)) if (found := numbers(*operands)) else call(name)
+    return call(name, ArrayValue(found)) if (found := numbers(*operands)) else call(name)
 
 
 def _week(name: str, day: int, *rest: int) -> Any:
@@ -84,4 +84,6 @@ for _name in OF_NUMBERS.split():
     define(_name, "|r", partial(_of_numbers, _name))
 define("WEEKNUM", "ii", partial(_week, "WEEKNUM"))
 define("ISOWEEKNUM", "i", partial(_week, "ISOWEEKNUM"))
-define("NPV", "n|r", lambda rate, *operands: call("NPV", rate, Grid(numbers(*operands) or [0.0])))
+define(
+    "NPV", "n|r", lambda rate, *operands: call("NPV", rate, ArrayValue(numbers(*operands) or [0.0]))
+)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from skilltax.workbook.formula_engine.cells import Area, Grid, Union, first, used
+from skilltax.workbook.formula_engine.cells import ArrayValue, EngineArea, Union, first, used
 from skilltax.workbook.formula_engine.functions.operators import compare
 from skilltax.workbook.formula_engine.registry import define, function
 from skilltax.workbook.formula_engine.scalars import (
     ERRORS,
     NA,
-    Fault,
+    ExcelError,
     Unsupported,
     checked,
     integer,
@@ -19,7 +19,7 @@ from skilltax.workbook.formula_engine.scalars import (
     truth,
 )
 from skilltax.workbook.formula_engine.scope import Scope, each
-from skilltax.workbook.formula_engine.syntax import OMITTED, Call, Constant, Name, Node
+from skilltax.workbook.formula_engine.syntax import OMITTED, Constant, FunctionCall, Name, Node
 from skilltax.workbook.values import ErrorValue, Value
 
 
@@ -29,15 +29,15 @@ def _branch(
     """Evaluate only the options picked by the test, or by its elements."""
     tested = scope.value(test, array)
     options = tuple(Constant(0.0) if option is OMITTED else option for option in options)
-    if not isinstance(tested, Grid):
+    if not isinstance(tested, ArrayValue):
         return scope.evaluate(options[pick(tested)], array)
-    if array and not scope.is_array and not isinstance(scope.value(test, False), Grid):
+    if array and not scope.is_array and not isinstance(scope.value(test, False), ArrayValue):
         raise Unsupported("IF over a range outside an array formula differs between programs")
 
     def choose(value: Value, *values: Value) -> Value:
         try:
             return values[pick(value)]
-        except Fault as fault:
+        except ExcelError as fault:
             return fault.error
 
     return each(choose, [tested, *(scope.value(option, True) for option in options)])
@@ -59,7 +59,7 @@ def choose(scope: Scope, array: bool, index: Node, *options: Node) -> Any:
 
 @function("IFS", "lazy")
 def ifs(scope: Scope, array: bool, test: Node, value: Node, *rest: Node) -> Any:
-    return if_(scope, array, test, value, Call("IFS", rest) if rest else Constant(NA))
+    return if_(scope, array, test, value, FunctionCall("IFS", rest) if rest else Constant(NA))
 
 
 def _rescue(
@@ -83,7 +83,7 @@ def switch(value: Value, *cases: Value) -> Value:
 def _truths(operands: tuple[Any, ...]) -> list[bool]:
     def found() -> Iterator[bool]:
         for operand in operands:
-            if isinstance(operand, Area | Grid | Union):
+            if isinstance(operand, EngineArea | ArrayValue | Union):
                 values = map(checked, used(operand).values)
                 yield from (bool(value) for value in values if isinstance(value, float | bool))
             else:
@@ -128,10 +128,10 @@ def _is_error(value: Value) -> bool:
 
 def _only(kinds: Any, default: Value, operand: Any) -> Any:
     """N and T take the first cell of an area, and every element of an array."""
-    values = operand if isinstance(operand, Grid) else first(operand)
+    values = operand if isinstance(operand, ArrayValue) else first(operand)
     kept = each(lambda v: v if isinstance(v, kinds | ErrorValue) else default, [values])
     kept = each(lambda v: float(v) if isinstance(v, bool) else v, [kept])
-    return kept if isinstance(operand, Grid) else kept.values[0]
+    return kept if isinstance(operand, ArrayValue) else kept.values[0]
 
 
 define("(", "|a", lambda run, *values: checked(run)(*values))  # type: ignore[operator,misc]
@@ -154,6 +154,6 @@ define("ISLOGICAL", "e", lambda value: isinstance(value, bool))
 define("ISERROR", "e", _is_error)
 define("ISERR", "e", lambda value: _is_error(value) and value != NA)
 define("ISNA", "e", lambda value: value == NA)
-define("ISREF", "r", lambda operand: isinstance(operand, Area | Union))
+define("ISREF", "r", lambda operand: isinstance(operand, EngineArea | Union))
 define("ISEVEN", "i", lambda value: value % 2 == 0)
 define("ISODD", "i", lambda value: value % 2 == 1)

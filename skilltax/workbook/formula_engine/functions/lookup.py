@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from skilltax.workbook.formula_engine.cells import (
-    Area,
-    Grid,
+    ArrayValue,
+    EngineArea,
     Pending,
     Union,
     first,
@@ -30,8 +30,8 @@ from skilltax.workbook.formula_engine.scope import Scope
 from skilltax.workbook.formula_engine.syntax import (
     MAX_COLUMN,
     MAX_ROW,
-    Call,
     Constant,
+    FunctionCall,
     Name,
     column_letters,
     parse,
@@ -39,7 +39,7 @@ from skilltax.workbook.formula_engine.syntax import (
 from skilltax.workbook.values import Value
 
 
-def _exact(value: Value, line: Grid, wild: bool, backwards: bool = False) -> int | None:
+def _exact(value: Value, line: ArrayValue, wild: bool, backwards: bool = False) -> int | None:
     if wild and isinstance(value, str) and re.search(r"[*?~]", value):
         fits = wildcard(value).fullmatch
         places = [i for i, v in enumerate(line.values) if isinstance(v, str) and fits(v)]
@@ -48,7 +48,7 @@ def _exact(value: Value, line: Grid, wild: bool, backwards: bool = False) -> int
     return places[-1 if backwards else 0] if places else None
 
 
-def _bisect(value: Value, line: Grid, descending: bool = False) -> int | None:
+def _bisect(value: Value, line: ArrayValue, descending: bool = False) -> int | None:
     """A binary search that steps over values of other types, as Excel's does."""
     key, ranks = rank(value), line.ranks
     low, high, best = 0, len(ranks) - 1, None
@@ -66,7 +66,7 @@ def _bisect(value: Value, line: Grid, descending: bool = False) -> int | None:
     return best
 
 
-def _line(operand: Any) -> Grid:
+def _line(operand: Any) -> ArrayValue:
     require(1 in shape(checked(operand)), NA)
     return used(operand)
 
@@ -113,7 +113,7 @@ def lookup(value: Value, keys: Any, results: Any = None) -> Any:
     if results is None:
         return first(part(keys, height - 1, place) if wide else part(keys, place, width - 1))
     height, width = shape(checked(results))
-    require(isinstance(results, Area) or place < max(height, width), NA)
+    require(isinstance(results, EngineArea) or place < max(height, width), NA)
     return first(part(results, 0, place) if width > height else part(results, place, 0))
 
 
@@ -165,24 +165,24 @@ def index(source: Any, row: int, column: int | None = None, which: int = 1) -> A
     source = choices[which - 1]
     height, width = shape(source)
     if column is None:
-        require(not (isinstance(source, Area) and height > 1 and width > 1), REF)
+        require(not (isinstance(source, EngineArea) and height > 1 and width > 1), REF)
         row, column = (0, row) if height == 1 else (row, 0)
     require(row >= 0 and column >= 0)
     require(row <= height and column <= width, REF)
     return part(source, row - 1 if row else None, column - 1 if column else None)
 
 
-def _area(operand: Any) -> Area:
-    if isinstance(operand, Grid | Union):
+def _area(operand: Any) -> EngineArea:
+    if isinstance(operand, ArrayValue | Union):
         raise Unsupported("an array or several areas where one reference is expected")
-    require(isinstance(checked(operand), Area))
+    require(isinstance(checked(operand), EngineArea))
     return areas(operand)[0]
 
 
 @function("OFFSET", "riiII")
 def offset(
     start: Any, down: int, across: int, height: int | None = None, width: int | None = None
-) -> Area:
+) -> EngineArea:
     area = _area(start)
     edges = []
     for at, size, limit in (
@@ -193,7 +193,7 @@ def offset(
         require(1 <= low <= high <= limit, REF)
         edges.append((low, high))
     (top, bottom), (left, right) = edges
-    return Area(area.sheet, top, left, bottom, right)
+    return EngineArea(area.sheet, top, left, bottom, right)
 
 
 @function("INDIRECT", "@tb")
@@ -208,12 +208,12 @@ def indirect(scope: Scope, address: str, a1: bool = True) -> Any:
         node = parse(title + mark + address, scope.row, scope.column)
     except Unsupported:
         return REF
-    if isinstance(node, Call) and node.name == ":":
+    if isinstance(node, FunctionCall) and node.name == ":":
         return scope.evaluate(node, True)
-    require(not isinstance(node, Call | Constant), REF)
+    require(not isinstance(node, FunctionCall | Constant), REF)
     if isinstance(node, Name) and node.name not in scope.book.tables:
         named = scope.defined(node)
-        require(named and not isinstance(named.tree, Call | Constant), REF)
+        require(named and not isinstance(named.tree, FunctionCall | Constant), REF)
     return scope.evaluate(node, True)
 
 
@@ -250,7 +250,7 @@ def _numbering(down: bool, scope: Scope, array: bool, *nodes: Any) -> Any:
         formula = scope.sheet.formulas[scope.row, scope.column]
         height, width = (not formula.dynamic and formula.block) or (1, 1)
         row, column = scope.row, scope.column
-        area = Area(scope.sheet, row, column, row + height - 1, column + width - 1)
+        area = EngineArea(scope.sheet, row, column, row + height - 1, column + width - 1)
     if not array:
         return float(area.top if down else area.left)
     near = area.clipped()
@@ -258,7 +258,7 @@ def _numbering(down: bool, scope: Scope, array: bool, *nodes: Any) -> Any:
     numbers = range(near.top, near.bottom + 1) if down else range(near.left, near.right + 1)
     if len(numbers) == 1:
         return float(numbers[0])
-    return Grid(list(map(float, numbers)), 1 if down else len(numbers))
+    return ArrayValue(list(map(float, numbers)), 1 if down else len(numbers))
 
 
 def _size(axis: int, operand: Any) -> int:
@@ -266,18 +266,18 @@ def _size(axis: int, operand: Any) -> int:
 
 
 @function("ANCHORARRAY", "r")
-def spilled(anchor: Any) -> Area:
+def spilled(anchor: Any) -> EngineArea:
     sheet, row, column, _, _ = _area(anchor)
     require((row, column) in sheet.formulas, REF)
     if (row, column) not in sheet.results:
         raise Pending(sheet, [(row, column)])
     height, width = sheet.results[row, column]
-    return Area(sheet, row, column, row + height - 1, column + width - 1)
+    return EngineArea(sheet, row, column, row + height - 1, column + width - 1)
 
 
 @function("SINGLE", "@r")
 def single(scope: Scope, operand: Any) -> Any:
-    return scope.intersect(operand) if isinstance(operand, Area) else first(operand)
+    return scope.intersect(operand) if isinstance(operand, EngineArea) else first(operand)
 
 
 @function("CELL", "tr")
@@ -289,10 +289,10 @@ def cell(kind: str, operand: Any = None) -> Any:
 
 
 @function("ISFORMULA", "r")
-def is_formula(operand: Any) -> Grid:
+def is_formula(operand: Any) -> ArrayValue:
     area = _area(operand).clipped()
     grid(operand)
-    return Grid([spot in area.sheet.owners for spot in area.spots()], area.width)
+    return ArrayValue([spot in area.sheet.owners for spot in area.spots()], area.width)
 
 
 define("ROW", "lazy", partial(_numbering, True))

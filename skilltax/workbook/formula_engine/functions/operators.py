@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from skilltax.workbook.formula_engine.cells import Area, Grid, Union
+from skilltax.workbook.formula_engine.cells import ArrayValue, EngineArea, Union
 from skilltax.workbook.formula_engine.registry import define, function
 from skilltax.workbook.formula_engine.scalars import NULL, NUM, checked, rank, require
 from skilltax.workbook.values import Value
@@ -41,33 +41,33 @@ def power(base: float, exponent: float) -> Any:
     return base**exponent
 
 
-def areas(*operands: Any) -> list[Area]:
+def areas(*operands: Any) -> list[EngineArea]:
     for operand in operands:
-        require(isinstance(checked(operand), Area | Union))
+        require(isinstance(checked(operand), EngineArea | Union))
     return [area for item in operands for area in (item if isinstance(item, Union) else [item])]
 
 
 @function(":", "rr")
-def span(start: Any, end: Any) -> Area:
+def span(start: Any, end: Any) -> EngineArea:
     sheets, tops, lefts, bottoms, rights = zip(*areas(start, end), strict=True)
     require(len(set(sheets)) == 1)
-    return Area(sheets[0], min(tops), min(lefts), max(bottoms), max(rights))
+    return EngineArea(sheets[0], min(tops), min(lefts), max(bottoms), max(rights))
 
 
 @function(" ", "rr")
-def overlap(one: Any, other: Any) -> Area:
+def overlap(one: Any, other: Any) -> EngineArea:
     sheets, tops, lefts, bottoms, rights = zip(*areas(one, other), strict=True)
     require(len(set(sheets)) == 1)
     require(max(tops) <= min(bottoms) and max(lefts) <= min(rights), NULL)
-    return Area(sheets[0], max(tops), max(lefts), min(bottoms), min(rights))
+    return EngineArea(sheets[0], max(tops), max(lefts), min(bottoms), min(rights))
 
 
 @function("{", "|r")
-def array(*items: Any) -> Grid:
-    if not isinstance(items[0], Grid):
-        return Grid(list(items), len(items))
+def array(*items: Any) -> ArrayValue:
+    if not isinstance(items[0], ArrayValue):
+        return ArrayValue(list(items), len(items))
     require(len({row.width for row in items}) == 1)
-    return Grid.of([row.values for row in items])
+    return ArrayValue.of([row.values for row in items])
 
 
 for _sign, _test in COMPARISONS.items():

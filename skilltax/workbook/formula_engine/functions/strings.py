@@ -4,7 +4,7 @@ import re
 from functools import partial
 from typing import Any
 
-from skilltax.workbook.formula_engine.cells import Grid, Union, grid, used
+from skilltax.workbook.formula_engine.cells import ArrayValue, Union, grid, used
 from skilltax.workbook.formula_engine.functions.arrays import padded
 from skilltax.workbook.formula_engine.registry import define, function
 from skilltax.workbook.formula_engine.scalars import (
@@ -120,7 +120,7 @@ def split(
     skip_empty: bool = False,
     any_case: bool = False,
     filler: Value = NA,
-) -> Grid:
+) -> ArrayValue:
     def pieces(whole: str, marks: Any) -> list[str]:
         found = [whole] if marks is None else _marks(marks, any_case).split(whole)
         return [piece for piece in found if piece or not skip_empty]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from skilltax.workbook.formula_engine.cells import Area, Grid, Union, grid, shape, used
+from skilltax.workbook.formula_engine.cells import ArrayValue, EngineArea, Union, grid, shape, used
 from skilltax.workbook.formula_engine.functions.criteria import mean
 from skilltax.workbook.formula_engine.functions.operators import areas
 from skilltax.workbook.formula_engine.registry import define, function
@@ -16,7 +16,7 @@ from skilltax.workbook.formula_engine.scalars import (
     DIV0,
     NA,
     NUM,
-    Fault,
+    ExcelError,
     Unsupported,
     checked,
     integer,
@@ -25,7 +25,7 @@ from skilltax.workbook.formula_engine.scalars import (
     shown,
 )
 from skilltax.workbook.formula_engine.scope import Scope
-from skilltax.workbook.formula_engine.syntax import Call, Name, Node
+from skilltax.workbook.formula_engine.syntax import FunctionCall, Name, Node
 from skilltax.workbook.values import ErrorValue, Value
 
 _NESTED = re.compile(r"\b(SUBTOTAL|AGGREGATE)\(", re.I)
@@ -36,12 +36,12 @@ def _values(operands: tuple[Any, ...]) -> Iterator[list[Value]]:
     for operand in operands:
         if isinstance(operand, Union):
             yield from (used(area).values for area in operand)
-        elif isinstance(operand, Area | Grid):
+        elif isinstance(operand, EngineArea | ArrayValue):
             yield used(operand).values
         else:
             try:
                 yield [number(operand)]
-            except Fault as fault:
+            except ExcelError as fault:
                 yield [fault.error]
 
 
@@ -49,7 +49,7 @@ def numbers(*operands: Any) -> list[float]:
     found: list[float] = []
     for values in _values(operands):
         if ErrorValue in set(map(type, values)):
-            raise Fault(next(value for value in values if isinstance(value, ErrorValue)))
+            raise ExcelError(next(value for value in values if isinstance(value, ErrorValue)))
         found += [value for value in values if type(value) is float]
     return found
 
@@ -108,7 +108,7 @@ POSITIONS: dict[str, Callable[[list[float], float], float]] = {
 }
 
 
-def _kept(area: Area, hidden: bool, filtered: bool, nested: bool) -> list[Value]:
+def _kept(area: EngineArea, hidden: bool, filtered: bool, nested: bool) -> list[Value]:
     """The values of an area, less the kinds of cell that are named."""
     area, sheet = area.clipped(), area.sheet
     return [
@@ -126,7 +126,7 @@ def _kept(area: Area, hidden: bool, filtered: bool, nested: bool) -> list[Value]
 def subtotal(which: int, *operands: Any) -> float:
     require(1 <= which <= 11 or 101 <= which <= 111)
     values = [v for area in areas(*operands) for v in _kept(area, which > 100, True, True)]
-    return list(TOTALS.values())[which % 100 - 1](Grid([*values, None]))
+    return list(TOTALS.values())[which % 100 - 1](ArrayValue([*values, None]))
 
 
 @function("AGGREGATE", "lazy")
@@ -138,15 +138,15 @@ def aggregate(scope: Scope, array: bool, kind: Node, options: Node, *nodes: Node
     values: list[Value] = []
     for node in nodes[:1] if positional else nodes:
         operand = scope.evaluate(node, True)
-        if positional and not isinstance(operand, Area | Union):
+        if positional and not isinstance(operand, EngineArea | Union):
             values += grid(operand).values
         else:
             values += [v for a in areas(operand) for v in _kept(a, bool(skip & 1), True, skip < 4)]
-    kept = Grid([None, *(v for v in values if not (skip & 2 and isinstance(v, ErrorValue)))])
+    kept = ArrayValue([None, *(v for v in values if not (skip & 2 and isinstance(v, ErrorValue)))])
     if not positional:
         return float(list(TOTALS.values())[which - 1](kept))
     name = list(POSITIONS)[which - len(TOTALS) - 1].split()[0]
-    return scope.binding({"": kept}).evaluate(Call(name, (Name(None, ""), nodes[1])), array)
+    return scope.binding({"": kept}).evaluate(FunctionCall(name, (Name(None, ""), nodes[1])), array)
 
 
 @function("SUMPRODUCT", "|a")
@@ -170,14 +170,14 @@ def _rank(average: bool, value: float, operand: Any, ascending: bool = False) ->
 
 
 @function("FREQUENCY", "aa")
-def frequency(data: Any, bins: Any) -> Grid:
+def frequency(data: Any, bins: Any) -> ArrayValue:
     edges = numbers(grid(bins)) or [0.0]
     order = sorted(range(len(edges)), key=edges.__getitem__)
     ascending, counts = sorted(edges), [0.0] * (len(edges) + 1)
     order.append(len(edges))
     for value in numbers(used(data)):
         counts[order[bisect_left(ascending, value)]] += 1
-    return Grid(counts)
+    return ArrayValue(counts)
 
 
 def _position(run: Callable[[list[float], float], float], operand: Any, k: float) -> float:
