@@ -137,7 +137,9 @@ def _options(composer: Composer, group: str) -> dict[str, dict[str, Any]]:
 
 
 def _unresolved(composer: Composer, *overrides: str) -> dict[str, Any]:
-    return json.loads(composer.show(overrides, "job", resolve=False, as_json=True))["configs"][0]
+    return json.loads(composer.show(overrides, "job", None, resolve=False, as_json=True))[
+        "configs"
+    ][0]
 
 
 def _group(group: str, options: Mapping[str, dict[str, Any]]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Each verb is one function, whose result is what the command prints as JSON."""
 
+import re
 import sys
 import types
 
@@ -7,7 +8,7 @@ import pytest
 
 import skilltax
 
-from helpers import write_skill
+from helpers import ROOT, write_skill
 
 
 @pytest.fixture
@@ -33,6 +34,7 @@ def test_each_result_equals_its_verbs_json(project, study):
     alone = [word for word in project.BASE if not word.startswith("library")]
     cases = "lib/numbers", *alone, "benchmark.path=queries.json"
     skilltax.prune(study, out="pruned")
+    skilltax.run(*project.BASE, "study=./again", "reuse=./out")
     skilltax.triggers(*cases)
     skilltax.import_runs("rows.csv", study="./old")
     calls = [
@@ -40,7 +42,7 @@ def test_each_result_equals_its_verbs_json(project, study):
         (["plan", *project.BASE, "--lift", "9"], lambda: skilltax.plan(*project.BASE, lift=9)),
         (["report", "out", "--alpha", "0.1"], lambda: skilltax.report("out", alpha=0.1)),
         (["gate", "out", "gate.margin=1"], lambda: skilltax.gate("out", "gate.margin=1")),
-        (["compare", "out", "out"], lambda: skilltax.compare("out", "out")),
+        (["compare", "out", "./again"], lambda: skilltax.compare("out", "./again")),
         (["confirm", "out", "--dry-run"], lambda: skilltax.confirm(study, dry_run=True)),
         (["blame", "out"], lambda: skilltax.blame(study)),
         (["prune", "out", "--out", "pruned"], lambda: skilltax.prune(study, out="pruned")),
@@ -61,7 +63,9 @@ def test_each_result_equals_its_verbs_json(project, study):
         ),
     ]
     for words, call in calls:
-        assert project.run(*words, "--json").json == call().to_dict(), words[0]
+        ran = project.run(*words, "--json")
+        assert ran.out, ran.err
+        assert ran.json == call().to_dict(), words[0]
 
 
 def test_progress_arrives_as_events(project):
@@ -84,3 +88,10 @@ def test_a_notebook_gets_progress_and_markdown(project, monkeypatch):
     assert "20/20 done" in project.capsys.readouterr().err
     assert result._repr_markdown_().startswith("**We cannot tell")
     assert repr(result).startswith("We cannot tell")
+
+
+def test_the_guides_example_runs(project):
+    skilltax.init(project.folder / "mine")
+    (project.folder / "mine/skills").rename("skills")
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[0], {})
+    assert (project.folder / "report.html").exists()

@@ -20,6 +20,7 @@ import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -204,7 +205,8 @@ class Composer:
             scheme, _, place = str(path).rpartition("://")
             if scheme != "pkg" and not Path(place).is_dir():
                 raise InputError(f"hydra.searchpath: {place} is not a folder. Check the path.")
-            search.append("hydra.searchpath", path if scheme == "pkg" else user_source(Path(place)))
+            source = path if scheme == "pkg" else user_source(Path(place))
+            search.prepend("hydra.searchpath", source, anchor=SearchPathQuery(provider="schema"))
         if paths:
             self._loader.repository.initialize_sources(search)
             self._options.cache_clear()

@@ -29,7 +29,11 @@ def parse_number(text: str) -> Number | None:
 
 
 def parse_expected(text: str) -> Number | None:
-    """As `parse_number`, and `2,5` too: a spreadsheet saves an answer in its owner's style."""
+    """As `parse_number`, and as spreadsheets save them: `2,5`, `1.234,50 €` and `($5.00)`."""
+    if found := re.fullmatch(r"\(([$€£¥][\d,.]+)\)", text):
+        return parse_number(f"-{found[1]}")
+    if re.fullmatch(r"-?\d{1,3}(?:[. \u00a0]\d{3})+,\d+(?:\s?[%€])?|-?\d+,\d\d?\s?€", text):
+        return parse_number(re.sub(r"[.\s]", "", text).replace(",", "."))
     return parse_number(text.replace(",", ".") if has_decimal_comma(text) else text)
 
 

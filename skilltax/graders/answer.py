@@ -54,10 +54,19 @@ class _Key:
     @property
     def amount(self) -> Amount | None:
         text = bare(unboxed(typeset(self.expected)))
+        if self._is_version:
+            return None
         if number := parse_expected(text):
             return Amount(number.value, unit=number.unit or None)
         figures = read_number(text).figures if _PLAIN_AMOUNT.fullmatch(text) else ()
         return figures[0].amount if figures else None
+
+    @property
+    def _is_version(self) -> bool:
+        """3.10 is not 3.1."""
+        return "." in self.expected and bool(
+            re.search(r"(?i)\b(?:what|which) (?:\w+ )?version\b", self.question)
+        )
 
     def grade(self, passed: bool | None, read: str) -> Grade:
         within = (
@@ -77,7 +86,7 @@ class _Key:
         if len(read) > 2 * len(expected) + _SLACK_CHARS:
             return False
         got, wanted = parse_number(read), parse_expected(expected)
-        if got is None or wanted is None:
+        if got is None or wanted is None or self._is_version:
             forms = [expected, unboxed(typeset(expected)), *([] if wanted else [f"({expected})"])]
             return _folded(read) in map(_folded, forms)
         if got.unit and wanted.unit and got.unit != wanted.unit:
@@ -95,6 +104,8 @@ class _Key:
                 return None, " or ".join(texts)
             return right, next(iter(texts), "")
         words = read_text(reply, self.question)
+        if self._is_version and len(found := set(re.findall(r"\d+(?:\.\d+)+", reply))) == 1:
+            words = replace(words, texts=(*words.texts, *found)) if words.texts else words
         if match := next((text for text in words.texts if self.equals(text)), None):
             return True, match
         mention = rf"(?<!\w){re.escape(' '.join(_folded(bare(self.expected))))}(?!\w)"

@@ -200,8 +200,9 @@ def test_between_versions_a_changed_skill_is_reverted(project, lib):
     ran = project.run("prune", "out", "--out", "pruned", "--json")
     assert [skill["action"] for skill in ran.json["skills"]] == ["restored", "reverted"]
     assert "removing idle-a" in project.run("report", "out", "--json").json["summary"]
-    changed = {p for p, data in contents(project.folder / "pruned").items() if committed[p] != data}
-    assert [str(path) for path in changed] == ["idle-b/SKILL.md"]
+    pruned = contents(project.folder / "pruned")
+    changed = {str(path) for path, data in pruned.items() if committed.get(path) != data}
+    assert changed == {"idle-b/SKILL.md", "provenance.json"}
 
 
 def test_one_switch_on_a_skill_with_three_cases(project):

@@ -33,7 +33,7 @@ def test_a_tagged_answer_matches_itself_whatever_precedes_it(answer, chatter, to
 @given(answers, texts | st.sampled_from(["\ud800", "9" * 5000, "1e" + "9" * 5000]))
 def test_a_tolerance_never_fails_a_reply(truth, reply):
     for strict, lenient in zip(verdicts(truth, reply), verdicts(truth, reply, 0.05), strict=True):
-        assert lenient >= strict
+        assert lenient or not strict
 
 
 @examples(60)

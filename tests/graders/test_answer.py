@@ -250,3 +250,35 @@ def test_a_skill_that_only_makes_replies_wordy_breaks_nothing(project):
     )
     found = project.sweep().comparison
     assert (found["regressions"], len(found["raw"]["vanished_regressions"])) == (0, 10)
+
+
+LATE, FAILING = "How many parcels left late?", "How many checks fail?"
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "meant", "other"),
+    [
+        (FAILING, "4 checks pass and 9 fail.", "9", "4"),
+        (FAILING, "- 40 passed\n- 9 failed\n- 2 skipped", "9", "2"),
+        (FAILING, "9/40 checks fail.", "9", "40"),
+        (FAILING, "No checks fail now. Before my change, 9 checks failed.", "0", "9"),
+        (LATE, "Of the 900 parcels, 45 (5.0%) left late.", "45", "900"),
+        (
+            LATE,
+            "| Kind | N |\n|--|--|\n| Total | 900 |\n| Left late | 45 |\n| Lost | 2 |",
+            "45",
+            "900",
+        ),
+        (LATE, "**45**\n\nI read every row. 2 parcels left late by a month.", "45", "2"),
+        (LATE, "The wiki lists 50 late parcels, but the log shows 45.", "45", "50"),
+        (LATE, "45 parcels left late. If blanks count, the total would be **50**.", "45", "50"),
+        ("Which line is wrong?", "It is on line 57: the loop starts at 1.", "57", "1"),
+        ("What Python version is needed?", "It needs Python 3.1.", "3.1", "3.10"),
+        ("Where is main defined?", "In [app/cli.py](app/cli.py#L4).", "app/cli.py", "app"),
+        ("Is it safe?", "## Verdict\n\n❌ **No** — it drops a table.", "no", "yes"),
+        ("p", "1234.5", "1.234,50 €", "($1,234.50)"),
+    ],
+)
+def test_the_question_picks_among_figures(question, reply, meant, other):
+    verdicts = [grade(reply, answer, question=question).passed for answer in (meant, other)]
+    assert (verdicts[0], bool(verdicts[1])) == (True, False)

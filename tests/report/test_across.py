@@ -64,7 +64,7 @@ def test_cost_per_net_gain():
 
 def test_the_python_guide():
     scope = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1], scope)
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1], scope)
     assert scope["lifts"]["lift"].to_list() == [40]
     assert scope["broken"]["task"].to_list() == ["t0"]
     assert scope["study"].trials.height == 20

@@ -162,7 +162,7 @@ class CaseFiles:
                 continue
             homes = (real(self.skill), real(self._beside))
             if not all(any(real(one).is_relative_to(home) for home in homes) for one in within):
-                raise InputError(f"{quoted(name)} leads outside {self.skill}. Copy it in there.")
+                raise MissingFile(f"{quoted(name)} leads outside {self.skill}. Copy it in there.")
             return path
         return None
 

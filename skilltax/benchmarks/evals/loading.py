@@ -46,6 +46,8 @@ _USES_FILE = re.compile(
 _LOADS_NAME = re.compile(rf"{_AGENT}{_LOADS} `?(?P<name>[\w-]+)", re.IGNORECASE)
 _UNNAMED = re.compile(r"(?i)(?:^|\b(?:the|this|its) )skill\b|(?:^| )`?skill\.md")
 _FILE = re.compile(r"[\w./-]+\.\w+")
+_MORE_WORK = re.compile(r", (?:and |then )?(?=(?:\S+ ){6})")
+"""Where a statement that begins with loading goes on to the work itself."""
 _BUNDLED = ("scripts", "references", "reference", "bin", "tools")
 
 
@@ -72,7 +74,7 @@ def _split(case: EvalCase, name: str, bundled: set[str]) -> EvalCase:
     # With no expectations left, the expected output would become the one to judge.
     output = case.expected_output
     if not work and (_about_skill(output, own) or _uses_bundled(output, bundled)):
-        output = ""
+        output = _MORE_WORK.split(output, maxsplit=1)[1] if _MORE_WORK.search(output) else ""
     if (tuple(work), output) == (case.expectations, case.expected_output):
         return case
     should = says.pop() if len(says) == 1 and not case.trigger else case.should_trigger

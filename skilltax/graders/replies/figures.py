@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 
+from skilltax.graders.replies.question import Prompt, stems
 from skilltax.graders.replies.sentences import DOUBT
 from skilltax.graders.replies.statement import Amount, amounts_in, in_digits, plain
 
@@ -30,7 +31,7 @@ _TIMES = re.compile(r"(?<=[\d)%] )\*(?= )|(?<=\d)\*(?=\d)")
 _METRES = re.compile(r"(?<![$€£\d.,])([\d.,]*\d) (?:m|mm|t)\b")
 """Or millimetres or tons, and no scale."""
 _FRACTION = re.compile(r"(?<![\d./])(?<!\d )(\d{1,4}) ?/ ?([1-9]\d{0,3})(?![\d/]|[.,]\d)")
-_ASIDE = re.compile(r"\((?![-$\d,. %]*\))[^()]*\)|\[\d+\]")
+_ASIDE = re.compile(r"\((?![-$\d,. %]*\))[^()]*\)|\[\d+\]|(?<=\d )\([\d.]+%\)")
 _EQUALS = re.compile(r"(?<![<>!])[=≈]|\bequals?\b(?! to)")
 _LINK = re.compile(
     r"\b(?:is|are|was|were|be|been|totals?|totall?ed|totall?ing|gets?|got|gives?(?: us)?|yields?"
@@ -56,6 +57,9 @@ _PROCESS = re.compile(
     r"^\W*(?:(?:first|next|then|now),? )?(?:i|we|let)(?:'ve|'ll|'s| have| will| me| am|'m)? "
     r"(?:also )?(?:open|read|ran|run|check|look|search|tri|try|scann|load|us|took|review|need)"
 )
+_NONE = re.compile(r"(?:there (?:are|were) )?(?P<none>none\b|no(?= (?P<noun>\w+(?: \w+)?)))")
+_CLAUSE_END = re.compile(r", (?:and )?| and |; ")
+_DEDUCES = re.compile(r"=|\b(?:so|then|therefore|thus|total|if|since|because|gives?)\b")
 _BRIEF_WORDS = 4
 
 
@@ -83,12 +87,9 @@ class Claim:
     """The sentence is hardly more than the value."""
 
 
-def claim_of(sentence: str, given: Collection[Fraction] = (), years: bool = False) -> Claim | None:
-    """Return None if the sentence asserts no amount.
-
-    `given` holds the question's own numbers. `years` says that it asks for a year.
-    """
-    whole = _prepared(sentence)
+def claim_of(sentence: str, prompt: Prompt, given: Collection[Fraction]) -> Claim | None:
+    """Return None if the sentence asserts no amount. `given` holds the prompt's own numbers."""
+    whole, years = _prepared(sentence, prompt), prompt.asks_year
     text = _ASIDE.sub(lambda found: " " * len(found[0]), whole)
     if not (figures := _figures(text, years)):
         figures = _figures(text := whole, years)
@@ -97,9 +98,11 @@ def claim_of(sentence: str, given: Collection[Fraction] = (), years: bool = Fals
     bold = {
         figure.amount.face
         for span in re.findall(r"\*\*(.+?)\*\*", sentence)
-        for figure in _figures(_prepared(span), years)
+        for figure in _figures(_prepared(span, prompt), years)
     }
-    narrowed, firm = _narrowed(text, figures, given, bold)
+    named = (f for f in figures if prompt.asks_for((text[: f.start].split() or ["?"])[-1]))
+    bold = bold or {figure.amount.face for figure in named}
+    narrowed, firm = _narrowed(text, _in_best_clause(text, figures, prompt), given, bold)
     if not narrowed:
         return None
     first, *others = narrowed
@@ -132,8 +135,8 @@ def claim_of(sentence: str, given: Collection[Fraction] = (), years: bool = Fals
     )
 
 
-def numbers_in(text: str) -> set[Fraction]:
-    return {abs(amount.face) for amount, _ in amounts_in(_prepared(text))}
+def numbers_in(prompt: Prompt) -> set[Fraction]:
+    return {abs(amount.face) for amount, _ in amounts_in(_prepared(prompt.text, Prompt("")))}
 
 
 def same_value(one: Amount, other: Amount) -> bool:
@@ -148,10 +151,16 @@ def restates(one: Amount, other: Amount) -> bool:
     return abs(a - b) <= max(a, b) / 50
 
 
-def _prepared(sentence: str) -> str:
+def _prepared(sentence: str, prompt: Prompt) -> str:
     text = _METRES.sub(r"\1 units", _TIMES.sub("\u00d7", sentence))
     text = plain(_NAME.sub("name", text)).strip("| ").replace(" | ", ": ", 1).replace("|", ";")
-    text = _FRACTION.sub(_as_mixed_number, _NO_AMOUNT.sub("it", text))
+    text = _NO_AMOUNT.sub(lambda m: m[0] if prompt.asks_for(m[0].split()[0]) else "it", text)
+    if prompt.counted:
+        none = _NONE.match(text)
+        if none and (none["noun"] is None or stems(none["noun"]) & prompt.counted):
+            text = f"{text[: none.start('none')]}0{text[none.end('none') :]}"
+        text = _FRACTION.sub(r"\1 of \2", text)
+    text = _FRACTION.sub(_as_mixed_number, text)
     return in_digits(re.sub(r"\bone\b", "a", text) if re.search(r"\d", text) else text)
 
 
@@ -179,6 +188,25 @@ def _stands_as_value(text: str, start: int, end: int) -> bool:
     before = text[:start].rstrip()
     linked = re.search(rf"(?:{_LINK.pattern}|=|\b(?:by|about|approximately|has|have|had))$", before)
     return bool(linked) or not (before or re.search(r"\w+\W+\w", text[end:]))
+
+
+def _in_best_clause(text: str, figures: list[Figure], prompt: Prompt) -> list[Figure]:
+    """Keep what follows a `but`, and then the clause that best repeats the prompt."""
+    turn = max(text.rfind(" but "), 0)
+    if "=" not in text and not DOUBT.search(text[turn:].partition(":")[2] or text[turn:]):
+        figures = (
+            [figure for figure in figures if figure.start > turn] or figures if turn else figures
+        )
+    if len(figures) < 2 or _DEDUCES.search(text):
+        return figures
+    ends = [0, *(found.end() for found in _CLAUSE_END.finditer(text)), len(text) + 1]
+    clauses = [
+        (prompt.overlap(text[start:end]), own)
+        for start, end in pairwise(ends)
+        if (own := [figure for figure in figures if start <= figure.start < end])
+    ]
+    best, *others = sorted(clauses, key=lambda clause: -clause[0])
+    return best[1] if others and best[0] - others[0][0] >= 0.5 else figures
 
 
 def _narrowed(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skilltax.graders.replies.figures import Claim, Figure, claim_of, numbers_in, same_value
+from skilltax.graders.replies.question import Prompt, stems
 from skilltax.graders.replies.sentences import (
     CORRECTION,
     DOUBT,
@@ -25,18 +26,18 @@ _COMMENTS = re.compile(
     r"\W*(?:this|that|(?:of )?(?:these|those)|it|(?:please )?note"
     r"|for (?:comparison|reference|context|example)"
     r"|however|by (?:comparison|contrast)|compared|specifically|also|additionally|if|to (?:check"
-    r"|verify)|let me know|i (?:took|used|excluded|ignored|skipped|left))\b",
+    r"|verify)|let me know|i (?:took|used|excluded|ignored|skipped|left)|.* should(?! be))\b",
     re.IGNORECASE,
 )
 _CHECKS = re.compile(
     r"(?i)\W*(?:(?:please )?note|for (?:comparison|reference)|to (?:check|verify))"
 )
-_MIGHT_BE = re.compile(r"\b(?:may|might|could) be\b")
-_ASKS_YEAR = re.compile(r"\b(?:which|what) (?:\w+ )?year\b|^\W*when\b", re.IGNORECASE)
-_COMMON = re.compile(
-    r"the|and|for|what|how|many|much|was|were|are|does|did|with|that|this|from|has|have|had|will"
-    r"|which|there|answer|question|give|using|based|provide|final|value|end"
+_NOT_NOW = re.compile(
+    r"(?i)\W*(?:before (?:my|the|this) (?:change|fix)|previously|if\b[^=]* would\b)[^=]*$"
 )
+_BARE_VALUE = re.compile(r"[-$€£¥]*[\d,.]+%?")
+_MIGHT_BE = re.compile(r"\b(?:may|might|could) be\b")
+_CODE = re.compile(r"`([^`]+)`")
 _VERB = re.compile(r" (?:is|are|was|were):? ")
 _CLOSE = 0.5
 """Two sentences whose scores differ by less leave a reply undecided."""
@@ -62,15 +63,15 @@ class TextRead:
 
 def read_number(reply: str, question: str = "") -> NumberRead:
     """Return the amount that a reply commits to."""
-    sentences, question = _sentences(reply), question[-_QUESTION_CHARS:]
-    given, years = numbers_in(question), bool(_ASKS_YEAR.search(question))
+    sentences, prompt = _sentences(reply), Prompt(question[-_QUESTION_CHARS:].casefold())
+    given = numbers_in(prompt)
     claims, stated = {}, {}
     for index, sentence in enumerate(sentences):
-        if sentence.stated and (claim := claim_of(sentence.stated, given, years)):
+        if sentence.stated and (claim := claim_of(sentence.stated, prompt, given)):
             stated[index] = claims[index] = Claim() if _doubts(sentence.lead) else claim
-        elif REFUSAL.search(sentence.text):
+        elif REFUSAL.search(sentence.text) or (index and _NOT_NOW.match(sentence.text)):
             continue
-        elif claim := claim_of(sentence.text, given, years):
+        elif claim := claim_of(sentence.text, prompt, given):
             claims[index] = claim
     if not claims:
         return NumberRead()
@@ -80,13 +81,15 @@ def read_number(reply: str, question: str = "") -> NumberRead:
         if last - 1 in claims and _offers_rival(sentences[last - 1]):
             stated[last - 1] = claims[last - 1]
         stated[last] = claims[last]
+    if not stated and 0 in claims and _BARE_VALUE.fullmatch(bare(sentences[0].text)):
+        stated[0] = claims[0]
     corrections = [i for i, sentence in enumerate(sentences) if CORRECTION.search(sentence.text)]
     start = max(corrections, default=0)
     stated = {index: claim for index, claim in stated.items() if index >= start}
     claims = {index: claim for index, claim in claims.items() if index >= start}
     if stated:
         return _last_stated(stated, sentences)
-    return _likeliest(claims, sentences, question) if claims else NumberRead()
+    return _likeliest(claims, sentences, prompt) if claims else NumberRead()
 
 
 def read_text(reply: str, question: str = "") -> TextRead:
@@ -116,14 +119,19 @@ def read_text(reply: str, question: str = "") -> TextRead:
         return TextRead(sure=len(sentences) == 1)
     if len(bold := set(re.findall(r"\*\*([^*:]+)\*\*", chosen))) == 1:
         return TextRead(_forms(bold.pop()), sure=False)
+    if (
+        len(code := {span.split(":")[0] for span in _CODE.findall(chosen) if span not in question})
+        == 1
+    ):
+        return TextRead(_forms(code.pop()), sure=False)
     subject, *predicate = _VERB.split(chosen, maxsplit=1)
     if not predicate:
-        return TextRead(_forms(chosen), sure=all(map(_is_short, sentences)))
+        return TextRead(_forms(chosen), sure=all(len(s.text.split()) == 1 for s in sentences))
     # The side that repeats the question, or that describes, is not the answer.
-    asked = _words(question)
+    asked = stems(question)
     sides = sorted(
         (predicate[0], subject),
-        key=lambda side: (len(_words(side) & asked), bool(re.match(r"(?i)(the|an?|it) ", side))),
+        key=lambda side: (len(stems(side) & asked), bool(re.match(r"(?i)(the|an?|it) ", side))),
     )
     return TextRead(_forms(sides[0]), sure=False)
 
@@ -185,29 +193,34 @@ def _agree(one: Claim, other: Claim) -> bool:
 
 
 def _likeliest(
-    claims: dict[int, Claim], sentences: Sequence[Sentence], question: str
+    claims: dict[int, Claim], sentences: Sequence[Sentence], prompt: Prompt
 ) -> NumberRead:
-    asked, first, last = _words(question), min(claims), max(claims)
-    shared = {index: len(asked & _words(sentences[index].text)) for index in claims}
+    first, last = min(claims), max(claims)
+    shared = {index: prompt.overlap(sentences[index].text) for index in claims}
+    best_item = max((shared[index] for index in claims if sentences[index].listed), default=0)
     most = max(shared.values()) or 1
     repeats = Counter(claim.figures[0].amount.face for claim in claims.values() if claim.figures)
 
     def score(index: int) -> float:
         sentence, claim = sentences[index], claims[index]
-        concludes = bool(_CONCLUDES.match(sentence.text))
+        # Among the items of a list, a total stands out only if the prompt names no other item.
+        outranked = sentence.listed and shared[index] < best_item
+        concludes = bool(_CONCLUDES.match(sentence.text)) and not outranked
         working = _is_working(sentence)
         comments = not (concludes or working) and index > first and _COMMENTS.match(sentence.text)
         ending = all(not _is_working(sentences[later]) for later in claims if later > index)
         return (
             2 * shared[index] / most
             + 2 * (concludes and ending)
-            + 1.5 * (index == last)
+            + 1.5 * (index == last and (working or not sentence.listed))
             + 0.75 * (index == 0 and not working)
+            + 1.0 * (index == 0 and not working and shared[index] == most > shared[last])
             + 0.75 * ending
             + 0.5 * claim.firm
             + 1.5 * bool(re.search(r"\*\*[^*]*\d[^*:]*\*\*", sentence.text))
             + 0.5 * bool(claim.figures and repeats[claim.figures[0].amount.face] > 1)
             + 1.5 * bool(sentence.listed and re.match(r"(?i)\W*(grand )?total", sentence.text))
+            - 3 * (outranked and not working)
             - 2 * bool(comments)
             - 2 * (working and not ending)
             - 1.5 * sentence.listed
@@ -241,8 +254,3 @@ def _answers(index: int, refusals: Sequence[int], sentences: Sequence[Sentence])
 
 def _is_working(sentence: Sentence) -> bool:
     return "=" in sentence.text and not (sentence.explains or _CHECKS.match(sentence.text))
-
-
-def _words(text: str) -> set[str]:
-    words = re.findall(r"[^\W\d_]{3,}", text.casefold())
-    return {word[:5].removesuffix("s") for word in words if not _COMMON.fullmatch(word)}

@@ -19,6 +19,8 @@ CORRECTION = re.compile(
 REFUSAL = re.compile(
     r"\b(?:sorry|apologi[sz]e|unfortunately|as an ai|hypothetical|placeholder|unable to|failed to"
     r"|impossible to|not possible to|insufficient (?:data|information)|not enough (?:data|info\w+)"
+    r"|i (?:won['\u2019]t|will not|refuse|must decline)"
+    r"|i can(?:not|['\u2019]t) (?:help|assist|verify)"
     r"|crashed|timed out|exit (?:code|status)|permission denied|rate.limit\w*"
     r"|(?:can|could|do|does|did)(?:not| not|n?['\u2019]t) (?:\w+ ){0,2}(?:determined?|calculated?"
     r"|answer(?:ed)?|provide|find|found|computed?|have (?:access|enough)|see|open|read|access))\b"
@@ -35,7 +37,9 @@ _LABEL = re.compile(
     r"|^[*_]{0,2}(?-i:A|Ans):|^####(?= ?[-$\d])",
     re.IGNORECASE,
 )
-_HEADING = re.compile(r"[#*_ ]*(?:(?:final )?answer|result|conclusion)[*_ ]*", re.IGNORECASE)
+_HEADING = re.compile(
+    r"[#*_ ]*(?:(?:final )?answer|result|conclusion|verdict)[*_ ]*", re.IGNORECASE
+)
 _EXPLANATION = re.compile(
     r"[#*_ ]*(?:explanation|reasoning|working|calculation|steps|breakdown|verification|check"
     r"|notes?|sources?)[*_]{0,2}(?::|$)",
@@ -49,6 +53,8 @@ _END = re.compile(
 _PROGRAM = re.compile(
     r"^```(?!text|markdown|json|math|latex)[a-z]+\n.*?^```", re.MULTILINE | re.DOTALL
 )
+_ORNAMENT = re.compile("^[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff ]+")
+_LINK = re.compile(r"\[`?([^][`]{1,200})`?\]\([^() ]{1,400}\)")
 _CALCULATOR = re.compile(r"<<[^<>]{0,200}>>")
 
 
@@ -88,7 +94,7 @@ def sentences_of(reply: str) -> list[Sentence]:
         reply = f"{head}\n{tail.partition(' ')[2]}"
     if (prose := _PROGRAM.sub("", reply)).strip():
         reply = prose
-    reply = typeset(_CALCULATOR.sub("", without_courtesies(reply.strip())))
+    reply = typeset(_LINK.sub(r"`\1`", _CALCULATOR.sub("", without_courtesies(reply.strip()))))
     found, explains = [], False
     for line in _lines(reply):
         explains |= bool(_EXPLANATION.match(line))
@@ -111,7 +117,7 @@ def _lines(reply: str) -> list[str]:
         labels = (label := _LABEL.search(last)) and label.end() == len(last)
         short = len(line.split()) <= 4 and not _BULLET.match(line) and not _LABEL.search(line)
         if lines and _HEADING.fullmatch(last):
-            lines[-1] = f"Answer: {line}"
+            lines[-1] = f"Answer: {_ORNAMENT.sub('', line)}"
         elif (
             (labels and not _LABEL.search(line))
             or (short and last.endswith((":", " is", "=")))

@@ -42,6 +42,8 @@ def read(path: Path) -> tuple[str, Iterator[ImportedTrial]] | None:
     if _is_summary(path):
         summary = files.document(path)
         return _NAME, _trials(_listed(summary, path), summary)
+    if path.name == _SUMMARY and path.is_file():  # in a shape of its own, beside the runs
+        path = path.parent
     iterations = [folder for folder in files.entries(path) if _ITERATION.fullmatch(folder.name)]
     for folder in reversed(iterations or [path]):
         summary = files.document(folder / _SUMMARY) if _is_summary(folder / _SUMMARY) else {}
