@@ -43,7 +43,7 @@ class _Done:
     audit: Audit
     study: Path | None = None
     setting: str = ""
-    account: RunTotals = field(default_factory=RunTotals)
+    totals: RunTotals = field(default_factory=RunTotals)
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,14 +108,14 @@ def audit(
     else:
         with report_progress(on_event):
             done = _run(skill, overrides)
-    found, account = done.audit, done.account
-    if account.stopped:
+    found, totals = done.audit, done.totals
+    if totals.stopped:
         found = replace(found, deferred="It stopped early. Repeat the command to go on.")
     target = out or (done.study and done.study / AUDITS)
     text = blocks.markdown(outline(found, done.setting, whole=True))
     report = str(_write(target, found.skill, text)) if target else None
-    result = AuditResult(found, done.setting, report, account.trials.total(), account.ran)
-    raise_if_stopped(account, result)
+    result = AuditResult(found, done.setting, report, totals.trials.total(), totals.ran)
+    raise_if_stopped(totals, result)
     return result
 
 

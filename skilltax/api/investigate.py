@@ -197,20 +197,20 @@ def each_benchmark(
             yield cases
 
 
-def say_totals(account: RunTotals) -> None:
-    say(f"{count(account.trials.total(), 'trial')} in all, {account.ran:,} of them run just now.")
+def say_totals(totals: RunTotals) -> None:
+    say(f"{count(totals.trials.total(), 'trial')} in all, {totals.ran:,} of them run just now.")
 
 
-def raise_if_stopped(account: RunTotals, result: Result | None = None) -> None:
-    if account.stopped:
+def raise_if_stopped(totals: RunTotals, result: Result | None = None) -> None:
+    if totals.stopped:
         raise Stopped(
-            f"Stopped after {count(account.ran, 'new trial')}, all stored. {account.stopped}",
+            f"Stopped after {count(totals.ran, 'new trial')}, all stored. {totals.stopped}",
             result,
         )
-    if account.errors:
-        errors = count(len(account.errors), "trial")
+    if totals.errors:
+        errors = count(len(totals.errors), "trial")
         raise Stopped(
-            f"{errors} ended in error. The first: {account.errors[0]}\n"
+            f"{errors} ended in error. The first: {totals.errors[0]}\n"
             "Repeat the same command to resume: it retries only those.",
             result,
         )

@@ -97,7 +97,7 @@ def prune(
     """
     out = expanded(Path(out)).absolute()
     with report_progress(on_event), open_session(named_study(source).absolute()) as session:
-        study, account = session.study, session.totals
+        study, totals = session.study, session.totals
         asked = _one_library(study, arms)
         _check_place(study, asked[0], out)
         if dry_run:
@@ -112,7 +112,7 @@ def prune(
         for cases in each_benchmark(session, asked if culprits else (), overrides):
             inquiry = Investigation(session, cases)
             findings += inquiry.blame(inquiry.confirm(["gain"]), among=culprits)
-        raise_if_stopped(account)  # a library pruned on half the evidence is not worth writing
+        raise_if_stopped(totals)  # a library pruned on half the evidence is not worth writing
 
         removed, results = to_remove(findings), []
         for cases in each_benchmark(session, asked, overrides):
@@ -123,13 +123,13 @@ def prune(
         session.stop_executor()
         simulated = save_report(study).report.simulated
 
-    if account.stopped:  # half a measurement would read as a result
+    if totals.stopped:  # half a measurement would read as a result
         results = []
     skills = [_balance(name, findings, name in removed, changes) for name in sorted(culprits)]
     summary = ("Simulated. " if simulated else "") + _summary(skills, findings, out)
-    counts = account.trials.total(), account.ran
+    counts = totals.trials.total(), totals.ran
     result = PruneResult(study.folder, summary, simulated, out, removed, skills, results, *counts)
-    raise_if_stopped(account, result)
+    raise_if_stopped(totals, result)
     return result
 
 

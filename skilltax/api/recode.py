@@ -100,7 +100,7 @@ def recode(
             f"{study.folder} has no explained regression that is current. If it has regressions, "
             "run skilltax explain first."
         )
-    chosen, account, cautions = sample(explained, share, seed), RunTotals(), []
+    chosen, totals, cautions = sample(explained, share, seed), RunTotals(), []
     if export:
         with report_progress(on_event):
             return _export(expanded(Path(export)), study, chosen, overrides)
@@ -116,7 +116,7 @@ def recode(
         coder = f"the labels in {labels}"
     else:
         with report_progress(on_event):
-            coded, model, account = _by_model(study, chosen, overrides)
+            coded, model, totals = _by_model(study, chosen, overrides)
         coder = f"{model} (model-labelled)"
         if is_scripted(model):
             cautions.append("The model was scripted, so its labels say nothing of the rules.")
@@ -124,8 +124,8 @@ def recode(
     found = cohen([(row["first"], row["second"]) for row in rows if row["second"]])
     cautions += _cautions(found, len(rows))
     kind: Literal["sheet", "model-labelled"] = "sheet" if labels else "model-labelled"
-    result = RecodeResult(coder, kind, len(explained), account.ran, found, rows, cautions)
-    raise_if_stopped(account, result)
+    result = RecodeResult(coder, kind, len(explained), totals.ran, found, rows, cautions)
+    raise_if_stopped(totals, result)
     return result
 
 

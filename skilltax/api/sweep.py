@@ -38,12 +38,12 @@ class SweepOutcome:
     result: ReportResult | None = None
     """None when libraries were only built."""
     summary: runner.Summary | None = None
-    account: RunTotals = field(default_factory=RunTotals)
+    totals: RunTotals = field(default_factory=RunTotals)
 
     def raise_if_unfinished(self, result: Result) -> None:
         if self.summary:
             raise_if_unfinished(self.summary, self.study, result)
-        raise_if_stopped(self.account, result)
+        raise_if_stopped(self.totals, result)
 
 
 def run(

@@ -35,11 +35,11 @@ def build(session: Session, rules: RunSettings, orders: Sequence[BuildSpec]) -> 
     session.check()
     missing = MissingTrials(session)
     session.drive([_fill(session, order, missing) for order in owed])
-    account, session.totals = session.totals, RunTotals()  # errors that it went on without are past
-    if account.stopped:
+    totals, session.totals = session.totals, RunTotals()  # errors that it went on without are past
+    if totals.stopped:
         raise Stopped(
-            f"Stopped while building, after {counted(account.ran, 'new trial')}, all stored. "
-            f"{account.stopped}"
+            f"Stopped while building, after {counted(totals.ran, 'new trial')}, all stored. "
+            f"{totals.stopped}"
         )
 
 

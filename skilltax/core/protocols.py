@@ -29,7 +29,7 @@ class Exit:
     """The cap that ended it, if one did."""
 
 
-class Reins(Protocol):
+class CommandControl(Protocol):
     """A hold on a running command, which is consulted several times a second."""
 
     @property
@@ -75,7 +75,7 @@ class Box(Protocol):
         stdin: str,
         env: Mapping[str, str],
         timeout_sec: float,
-        reins: Reins | None = None,
+        control: CommandControl | None = None,
         keep_tmp: bool = False,
     ) -> Exit:
         """Run a command in the workspace. No process of it outlives the call.

@@ -70,7 +70,7 @@ class Proxy:
             stdin=stdin,
             env=env,
             timeout_sec=timeout_sec,
-            reins=self._client.control,
+            control=self._client.control,
         )
         if ended.code:
             self._client.blame_outage()

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from skilltax.core import Exit, File, InputError, limits
 from skilltax.core.content import Layout, under, write_files
-from skilltax.core.protocols import Reins
+from skilltax.core.protocols import CommandControl
 from skilltax.sandbox import layout, process, watchdog
-from skilltax.sandbox.disk import DiskReins, TempFull, is_full
+from skilltax.sandbox.disk import DiskControl, TempFull, is_full
 from skilltax.sandbox.workspace import Workspace, not_stored, read_file
 
 DISK_MB = 10_240
@@ -86,10 +86,10 @@ class HostBox:
         stdin: str,
         env: Mapping[str, str],
         timeout_sec: float,
-        reins: Reins | None = None,
+        control: CommandControl | None = None,
         keep_tmp: bool = False,
     ) -> Exit:
-        disk = DiskReins(self._root, self._disk_mb * limits.MB, reins)
+        disk = DiskControl(self._root, self._disk_mb * limits.MB, control)
         ended = process.run(
             self._command(argv, keep_tmp),
             cwd=self._workspace.top,
@@ -97,7 +97,7 @@ class HostBox:
             stdin=stdin.encode(errors="replace"),
             timeout_sec=timeout_sec,
             memory_mb=self._memory_mb,
-            reins=disk,
+            control=disk,
             processes=self._processes,
         )
         disk.look()

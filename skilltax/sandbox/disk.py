@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skilltax.core import Stopped, limits
-from skilltax.core.protocols import Reins
+from skilltax.core.protocols import CommandControl
 
 _LEAST_FREE = 1 * limits.MB
 _BLOCK = 512
@@ -40,10 +40,10 @@ def _refuses_a_write(folder: Path | str) -> bool:
     return False
 
 
-class DiskReins:
-    """Adds a cap on what one command writes under a folder to any other reins."""
+class DiskControl:
+    """Adds a cap on what one command writes under a folder to any other control."""
 
-    def __init__(self, root: Path, most_bytes: int, others: Reins | None) -> None:
+    def __init__(self, root: Path, most_bytes: int, others: CommandControl | None) -> None:
         self.exceeded = False
         self.was_full = False
         self._root, self._most, self._others = root, most_bytes, others

@@ -22,7 +22,7 @@ from typing import Literal
 import psutil
 
 from skilltax.core import Exit, limits
-from skilltax.core.protocols import Reins
+from skilltax.core.protocols import CommandControl
 from skilltax.sandbox import watchdog
 
 _TICK_SEC = 0.1
@@ -100,7 +100,7 @@ def run(
     stdin: bytes,
     timeout_sec: float,
     memory_mb: int,
-    reins: Reins | None = None,
+    control: CommandControl | None = None,
     processes: int = sys.maxsize,
 ) -> Exit:
     """As in a shell, a program that cannot start gives 127, and a signal 128 plus its number."""
@@ -127,7 +127,7 @@ def run(
             _sessions[process.pid] = mark
             _watchdog.tell(f"{process.pid} {mark}\n")
             pipes = _Pipes(process, stdin)
-            limit = _supervise(process, pipes, mark, timeout_sec, memory_mb, processes, reins)
+            limit = _supervise(process, pipes, mark, timeout_sec, memory_mb, processes, control)
         finally:
             _end(process, mark, brief=time.monotonic() - started < _BRIEF_SEC)
             _sessions.pop(process.pid, None)
@@ -202,7 +202,7 @@ def _supervise(
     timeout_sec: float,
     memory_mb: int,
     processes: int,
-    reins: Reins | None,
+    control: CommandControl | None,
 ) -> Literal["time", "memory", "output", "process"] | None:
     """Wait for the command to end, to reach a cap or to be stopped."""
     deadline = time.monotonic() + timeout_sec
@@ -218,11 +218,11 @@ def _supervise(
             return "output"
         if time.monotonic() < tick:
             continue
-        if ended or (reins and reins.stopped):
+        if ended or (control and control.stopped):
             break
         # Children that still hold the pipes, such as a `tee`, get one more tick to finish.
         if not (ended := process.poll() is not None):
-            if time.monotonic() >= deadline + (reins.excused_sec if reins else 0):
+            if time.monotonic() >= deadline + (control.excused_sec if control else 0):
                 return "time"
             members = _census.members(_TICK_SEC).get(mark, [])
             if len(members) > processes:

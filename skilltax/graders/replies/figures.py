@@ -12,7 +12,7 @@ from skilltax.graders.replies.statement import Amount, amounts_in, in_digits, pl
 
 _NAME = re.compile(
     r"(?<![$€£\d.,])\b\d[A-Z](?='s| [A-Z]| (?:is|was|had|has|in|for|reported)\b)"
-    r"|(?<=\bfor )\d[A-Z]\b|\b(?:10|8|20)-[KQF]\b"
+    r"|(?<=\bfor )\d[A-Z]\b|\b(?:10|8|20)-[KQF]\b|\b[A-Z]&[A-Z]"
     r"|\b(?!(?i:usd|eur|gbp|jpy|rs|x)\d)[A-Za-z_]+\d+(?:[-_.]?[A-Za-z]\w*)*(?![\d.]\d)"
     r"|\b[A-Z]{2,}-\d+\b|\S*://\S+|\S+\.[a-z]{2,4}\b(?<!\.e\.g)"
 )
@@ -192,11 +192,10 @@ def _stands_as_value(text: str, start: int, end: int) -> bool:
 
 def _in_best_clause(text: str, figures: list[Figure], prompt: Prompt) -> list[Figure]:
     """Keep what follows a `but`, and then the clause that best repeats the prompt."""
-    turn = max(text.rfind(" but "), 0)
-    if "=" not in text and not DOUBT.search(text[turn:].partition(":")[2] or text[turn:]):
-        figures = (
-            [figure for figure in figures if figure.start > turn] or figures if turn else figures
-        )
+    if (turn := text.rfind(" but ")) > 0 and "=" not in text:
+        later = [f for f in figures if f.start > turn and not _BOUND.search(text[: f.start])]
+        if later and not DOUBT.search(text[turn:].rpartition(":")[2]):
+            figures = later
     if len(figures) < 2 or _DEDUCES.search(text):
         return figures
     ends = [0, *(found.end() for found in _CLAUSE_END.finditer(text)), len(text) + 1]

@@ -17,23 +17,26 @@ from skilltax.graders.replies.sentences import (
     tagged,
 )
 
+_DEDUCES = re.compile(r"\W*(?:therefore|so|thus|hence|finally|the final)\b", re.IGNORECASE)
 _CONCLUDES = re.compile(
-    r"\W*(?:therefore|so|thus|hence|in (?:total|all|conclusion|summary|short)|overall|altogether"
+    rf"{_DEDUCES.pattern}|\W*(?:in (?:total|all|conclusion|summary|short)|overall|altogether"
     r"|round(?:ed|ing)|(?:this|that) (?:means|gives|makes|leaves)|(?:grand )?total|result)\b",
     re.IGNORECASE,
 )
 _COMMENTS = re.compile(
     r"\W*(?:this|that|(?:of )?(?:these|those)|it|(?:please )?note"
     r"|for (?:comparison|reference|context|example)"
-    r"|however|by (?:comparison|contrast)|compared|specifically|also|additionally|if|to (?:check"
-    r"|verify)|let me know|i (?:took|used|excluded|ignored|skipped|left)|.* should(?! be))\b",
+    r"|however|by (?:comparison|contrast)|compared|specifically|also|additionally|if(?! we)"
+    r"|to (?:check|verify)|let me know|i (?:took|used|excluded|ignored|skipped|left)"
+    r"|.* should(?! be))\b",
     re.IGNORECASE,
 )
 _CHECKS = re.compile(
     r"(?i)\W*(?:(?:please )?note|for (?:comparison|reference)|to (?:check|verify))"
 )
 _NOT_NOW = re.compile(
-    r"(?i)\W*(?:before (?:my|the|this) (?:change|fix)|previously|if\b[^=]* would\b)[^=]*$"
+    r"(?i)\W*(?:before (?:my|the|this) (?:change|fix)|previously|if (?!we)"
+    r"[^=]* would\b)[^=]*$"
 )
 _BARE_VALUE = re.compile(r"[-$€£¥]*[\d,.]+%?")
 _MIGHT_BE = re.compile(r"\b(?:may|might|could) be\b")
@@ -201,10 +204,13 @@ def _likeliest(
     most = max(shared.values()) or 1
     repeats = Counter(claim.figures[0].amount.face for claim in claims.values() if claim.figures)
 
+    reasons = any(_is_working(s) or _DEDUCES.match(s.text) for s in sentences)
+
     def score(index: int) -> float:
         sentence, claim = sentences[index], claims[index]
         # Among the items of a list, a total stands out only if the prompt names no other item.
-        outranked = sentence.listed and shared[index] < best_item
+        deduces = _DEDUCES.match(sentence.text)
+        outranked = sentence.listed and shared[index] < best_item and not deduces
         concludes = bool(_CONCLUDES.match(sentence.text)) and not outranked
         working = _is_working(sentence)
         comments = not (concludes or working) and index > first and _COMMENTS.match(sentence.text)
@@ -212,9 +218,9 @@ def _likeliest(
         return (
             2 * shared[index] / most
             + 2 * (concludes and ending)
-            + 1.5 * (index == last and (working or not sentence.listed))
+            + 1.5 * (index == last and bool(working or deduces or not sentence.listed))
             + 0.75 * (index == 0 and not working)
-            + 1.0 * (index == 0 and not working and shared[index] == most > shared[last])
+            + 1.0 * (index == 0 and not reasons and shared[index] == most > shared[last])
             + 0.75 * ending
             + 0.5 * claim.firm
             + 1.5 * bool(re.search(r"\*\*[^*]*\d[^*:]*\*\*", sentence.text))

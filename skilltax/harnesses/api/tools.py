@@ -105,7 +105,7 @@ class Toolbox:
             stdin=stdin,
             env=self.installed.env,
             timeout_sec=COMMAND_SEC - self._control.excused_sec,  # which the box adds back
-            reins=self._control,
+            control=self._control,
             keep_tmp=True,
         )
         self.disk_exceeded |= ended.limit == "disk"
