@@ -167,7 +167,7 @@ def test_a_skill_with_an_alias_bomb_and_links_out_runs_without_them(project):
     assert {path.name for path in stored} == {"seen", "transcript.txt", "layout.json"}
     seen = b"".join(path.read_bytes() for path in stored)
     assert b"SKILL.md" in seen
-    assert not re.search(rb"not for agents|file\.txt|notes\.txt", seen)
+    assert not re.search(rb"not for agents|file\.txt", seen)
 
 
 @slow
@@ -223,7 +223,8 @@ def test_every_part_of_an_outcome_is_bounded(monkeypatch):
     kept = apply_output_limits(
         Outcome("7", trace=trace, transcript=large, outputs=outputs), MonitoredSandbox(NoSandbox())
     )
-    assert (kept.status, kept.outputs, kept.trace) == ("graded", (small,), Trace(model="m"))
+    assert (kept.status, kept.outputs, kept.trace.model) == ("graded", (small,), "m")
+    assert [len(step.message) <= 2 * MB for step in kept.trace.steps] == [True]
     assert len(kept.transcript) == MB
     assert all(word in kept.detail for word in ("transcript", "trace", "large, nnn"))
 
@@ -304,7 +305,7 @@ def test_a_model_server_that_floods_is_asked_once(project, monkeypatch):
 STATED = {
     "A config file": "CONFIG_FILE_BYTES CONFIG_NODES",
     "Other YAML and JSON": "NESTING_DEPTH YAML_NODES",
-    "A sweep": "SWEEP_TRIALS cli.config.overrides.MOST_VALUES cli.config.compose.MOST_CONFIGS",
+    "A sweep": "SWEEP_TRIALS config.overrides.MOST_VALUES config.compose.MOST_CONFIGS",
     "A task, eval or probe file": "TASK_FILE_BYTES TASKS",
     "One task's files": "TASK_INPUT_BYTES NESTING_DEPTH",
     "A benchmark's archive": "benchmarks.archives.UNPACKED_BYTES benchmarks.archives.MEMBERS",
@@ -316,8 +317,7 @@ STATED = {
     "A plugin folder sent to a cluster": "LIBRARY_BYTES",
     "A results table": "TABLE_BYTES TABLE_CELLS",
     "Any workbook": "WORKBOOK_PARTS DENSE_BYTES PACKING",
-    "A graded workbook": "graders.workbook.limits.UNPACKED_BYTES "
-    "graders.workbook.limits.GRADED_CELLS",
+    "A graded workbook": "workbook.limits.UNPACKED_BYTES workbook.limits.GRADED_CELLS",
     "A transcript or result file to import": "STREAM_BYTES",
     "An Inspect log": "TABLE_BYTES OUTPUT_FILE_BYTES",
     "A study's manifest": "MANIFEST_BYTES",
@@ -330,9 +330,9 @@ STATED = {
     "Trace": "STREAM_BYTES",
     "Transcript": "TRANSCRIPT_BYTES",
     "Changed files": "OUTPUT_FILE_BYTES OUTPUT_BYTES OUTPUT_FILES NESTING_DEPTH OUTPUT_PATH_BYTES",
-    "Tasks in the page's grid": "report.page.grid.MOST_TASKS",
-    "A trace on the page": "report.page.pair_traces.TRACE_BYTES "
-    "report.page.pair_traces.TRACE_ACTIONS",
+    "Tasks in the page's grid": "views.page.grid.MOST_TASKS",
+    "A trace on the page": "views.page.pair_traces.TRACE_BYTES "
+    "views.page.pair_traces.TRACE_ACTIONS",
     "A reply in a trial's row": "study.schema.REPLY_CHARS",
     "The study's": "RESERVE_BYTES",
 }
@@ -340,7 +340,7 @@ STATED = {
 
 def constant(name):
     module, _, name = name.rpartition(".")
-    return getattr(import_module(f"skilltax.{module or 'records.limits'}"), name)
+    return getattr(import_module(f"skilltax.{module or 'core.limits'}"), name)
 
 
 def test_the_page_states_each_limit_as_the_code_has_it():

@@ -86,11 +86,11 @@ def test_unclear_outputs_are_refused(project):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        ("verbs.checking", {"polars", "openpyxl", "ray", "hydra"}),
-        ("actions.grade.answers, skilltax.api.grade.workbooks", {"ray", "hydra"}),
+        ("cli.verbs.checking", {"polars", "openpyxl", "ray", "hydra"}),
+        ("api.grade.answers, skilltax.api.grade.workbooks", {"ray", "hydra"}),
     ],
 )
 def test_imports_stay_light(modules, heavy):
-    code = f"import sys, skilltax.cli.{modules}; print(*sys.modules)"
+    code = f"import sys, skilltax.{modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not heavy & set(loaded)

@@ -8,6 +8,7 @@ import pytest
 from skilltax.builder.creators.measured import Measured
 from skilltax.builder.records import Signal
 from skilltax.builder.skills import skill_of
+from skilltax.engine.procedures import ProcedureTree
 
 
 @pytest.mark.parametrize(("bodies", "repeats"), [("aaa", [1, 1]), ("aba", [1]), ("abb", [2])])
@@ -24,9 +25,9 @@ def test_a_text_is_measured_and_reported_once(bodies, repeats):
         return [SimpleNamespace(passed=not added)]
 
     shop = SimpleNamespace(baseline=[], write=write, run=run, evidence=list)
-    with pytest.raises(StopIteration) as done:
-        next(Measured().create(shop, [Signal("sort", "It missorts.", ())]))
-    (draft,) = done.value.value
+    tree = ProcedureTree([Measured().create(shop, [Signal("sort", "It missorts.", ())])])
+    assert tree.resume({}) == []
+    ((draft,),) = tree.answers
     assert sum("fixed 0 and broke 1" in event for event in draft.history) == len(set(bodies))
     assert len(runs) == len(set(bodies))
     assert [event for event in draft.history if "again" in event] == [

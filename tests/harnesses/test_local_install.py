@@ -140,7 +140,10 @@ def test_a_download_happens_once_and_leaves_no_raw_weights(tiny, tmp_path):
 
         def prepare(name, revision):
             return python(
-                f"LocalHarness({name!r}, {revision!r}).prepare([], None)",
+                "from skilltax.core.events import send_events_to\n"
+                "from skilltax.views.progress_display import ProgressDisplay\n"
+                "with send_events_to(ProgressDisplay(bar=False)):\n"
+                f"    LocalHarness({name!r}, {revision!r}).prepare([], None)",
                 HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}",
                 HF_HOME=str(tmp_path / "home"),
                 HF_HUB_DISABLE_TELEMETRY="1",

@@ -116,7 +116,7 @@ def test_blame_explain_and_prune_take_the_stacks_own_skills(project, built):
     assert project.run("explain", "out").code == 0
     assert project.run("prune", "out", "--out", "pruned").refused("--arm opencode:ours")
     assert project.run("prune", "out", "--out", "pruned", "--arm", "opencode:ours").code == 0
-    assert [path.name for path in (project.folder / "pruned").iterdir()] == ["gamma"]
+    assert [path.parent.name for path in project.folder.glob("pruned/*/SKILL.md")] == ["gamma"]
 
 
 def test_a_lift_on_seen_tasks_is_marked_wherever_it_appears(project, built):

@@ -40,11 +40,6 @@ def lines(*found):
     return "".join(json.dumps(event) + "\n" for event in found)
 
 
-def shown(capsys, path, **flags):
-    trace(path, **{"as_json": False, "atif": False, "full": False} | flags)
-    return capsys.readouterr().out
-
-
 @pytest.mark.parametrize("kind", ["stream", "stored"])
 @pytest.mark.parametrize("name", [*READERS, "codex-code"])
 def test_one_run_reads_alike_from_every_program(name, kind):
@@ -223,7 +218,7 @@ def test_a_trials_folder_gives_the_stored_trace(tmp_path):
     assert (form, found.status, found.trace) == ("codex", "error", stored)
 
 
-def test_a_studys_status_outranks_the_transcripts(tmp_path, capsys):
+def test_a_studys_status_outranks_the_transcripts(tmp_path):
     outcome = Outcome(transcript=recording("codex.stream").read_bytes())
     with open_for_writing(tmp_path) as study:
         study.ask(Manifest())
@@ -231,27 +226,27 @@ def test_a_studys_status_outranks_the_transcripts(tmp_path, capsys):
         save_outcome(tmp_path, "abcd", outcome, agent="codex", version="1")
         folder = trial_folder(tmp_path, "abcd")
         for path in (folder, folder / "transcript.txt"):
-            assert "Status       invalid: Why" in shown(capsys, path)
+            assert "Status       invalid: Why" in repr(trace(path))
 
 
-def test_the_view_is_short_and_harmless(tmp_path, capsys):
+def test_the_view_is_short_and_harmless(tmp_path):
     path = tmp_path / "run"
     text = json.dumps("\x1b[2J\nStatus forged\n" + "x" * 5000)
     path.write_text(recording("codex.stream").read_text().replace('"Three minutes."', text))
-    view = shown(capsys, path)
+    view = repr(trace(path))
     assert "\\x1b[2J" in view
     assert "\nStatus forged" not in view
     assert "Skills read  tea" in view
     assert "x" * 500 not in view
-    assert "x" * 5000 in shown(capsys, path, full=True)
+    assert "x" * 5000 in repr(trace(path, full=True))
 
 
 @pytest.mark.parametrize("name", ["claude-code.stored", "opencode-401.stream"])
-def test_json_is_the_same_after_a_trip_through_atif(name, tmp_path, capsys):
-    direct = json.loads(shown(capsys, recording(name), as_json=True))
-    (tmp_path / "atif").write_text(shown(capsys, recording(name), atif=True))
+def test_json_is_the_same_after_a_trip_through_atif(name, tmp_path):
+    direct = trace(recording(name)).to_dict()
+    (tmp_path / "atif").write_text(json.dumps(trace(recording(name)).to_atif()))
     assert (direct["tool_calls"], direct["bodies_read"]) == (1, ["tea"])
-    assert json.loads(shown(capsys, tmp_path / "atif", as_json=True)) == direct | {"format": "atif"}
+    assert trace(tmp_path / "atif").to_dict() == direct | {"format": "atif"}
 
 
 def test_the_verb_needs_neither_ray_nor_hydra():
