@@ -6,21 +6,10 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from skilltax.core import InputError
-from skilltax.core.limits import KB, MB
+from skilltax.core.limits import MB
 from skilltax.formats.notices import notice
 
-_UNICODE = ("ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be")
-_LEGACY = {
-    "cp1252": "Windows-1252 (Western)",
-    "cp1250": "Windows-1250 (Central European)",
-    "cp1251": "Windows-1251 (Cyrillic)",
-    "cp932": "Shift JIS (Japanese)",
-    "gb18030": "GB 18030 (Simplified Chinese)",
-    "cp949": "Windows-949 (Korean)",
-    "cp950": "Big5 (Traditional Chinese)",
-}
-ENCODINGS = [*_UNICODE, *_LEGACY]
-"""In order of preference."""
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def decode(data: bytes, source: str, *, tell: bool = False) -> str:
@@ -28,23 +17,21 @@ def decode(data: bytes, source: str, *, tell: bool = False) -> str:
 
     With `tell`, which is for the user's own files, an encoding that is not Unicode is named.
     """
-    matches = from_bytes(
+    # With a sample of one character, the library takes the first encoding that fits the whole
+    # file. With a longer one it judges the text's looks, and rejects UTF-8 rich in symbols.
+    match = from_bytes(
         data,
         cp_isolation=ENCODINGS,
         steps=1,
-        chunk_size=64 * KB,  # the default samples can miss a file's only accents
-        threshold=3,  # the default rejects text that is dense in symbols
-        preemptive_behaviour=False,  # "charset=..." in a prompt says nothing of the file
-    )
-    # The library's own pick breaks ties by the alphabet, and may pass over valid UTF-8.
-    named = {name: match for match in matches for name in match.could_be_from_charset}
-    found = [name for name in ENCODINGS if name in named]
-    encoding = min(found, key=lambda name: (name != "utf_8", named[name].chaos), default=None)
-    if encoding is None or "\0" in (text := str(named[encoding])):
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in (text := str(match)):
         raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.")
-    if tell and encoding in _LEGACY:
+    if tell and match.encoding == "cp1252":
         notice(
-            f"{source} is not Unicode, and is read as {_LEGACY[encoding]}. "
+            f"{source} is not Unicode, and is read as Windows-1252 (Western). "
             "If that is the wrong encoding, save it as UTF-8."
         )
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

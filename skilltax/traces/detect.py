@@ -1,13 +1,13 @@
 """Read a transcript in any format that skilltax knows."""
 
-import codecs
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from skilltax.core import InputError, Outcome, Status, limits
 from skilltax.core.faults import CUT_SHORT
-from skilltax.formats.text import decode, read_bytes
+from skilltax.formats.text import read_bytes
 from skilltax.traces import claude_code, codex, opencode
 from skilltax.traces.atif import from_atif
 from skilltax.traces.events import Event, events
@@ -58,9 +58,7 @@ def _read_file(path: Path) -> tuple[str, Outcome] | None:
 def _text(path: Path) -> str:
     """UTF-8 that a kill cut in mid-character, or with binary noise, is still UTF-8."""
     data = read_bytes(path, limits.STREAM_BYTES)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
-        return decode(data, str(path))
-    return data.decode(errors="replace").replace("\r", "\n")
+    return data.decode(json.detect_encoding(data), "replace").replace("\r", "\n")
 
 
 def _is_atif(document: Event) -> bool:

@@ -18,7 +18,7 @@ other: *m
 ---
 # Tea
 """
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
 
 
 def parse(data):

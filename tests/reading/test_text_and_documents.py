@@ -17,9 +17,7 @@ DOCUMENTS = st.recursive(
 )
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_every_way_of_saving_gives_the_same_text(encoding, end):
     saved = f"A café in Zürich{end}costs €5{end}".encode(encoding)
@@ -36,26 +34,30 @@ def test_utf8_is_never_taken_for_something_else(text, caplog):
     assert not caplog.text
 
 
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_any_utf8_is_read_as_utf8(text):
+    assert decode(text.encode(), "f") == text
+
+
+def test_utf16_without_its_mark_is_refused():
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        decode("task,arm".encode("utf-16-le"), "f")
+
+
 @pytest.mark.parametrize(
-    ("encoding", "name", "row"),
+    "row",
     [
-        ("cp1252", "Windows-1252", "Qual é a população de São Paulo?;12 milhões"),
-        ("cp1252", "Windows-1252", "What is the price?;£20"),
-        ("cp1252", "Windows-1252", "What is the total?;12\n" * 400 + "Ask Müller;it\u2019s 5"),
-        ("cp1250", "Windows-1250", "Zażółć gęślą jaźń;żółć"),
-        ("cp1251", "Windows-1251", "Какая река самая длинная?;Волга"),
-        ("cp932", "Shift JIS", "日本で一番高い山はどこですか;富士山"),
-        ("gb18030", "GB 18030", "中国最长的河流是哪一条;长江"),
-        ("cp949", "Windows-949", "한국에서 가장 높은 산은 어디입니까;한라산"),
-        ("cp950", "Big5", "請問台灣最高的山是哪一座;玉山"),
+        "Qual é a população de São Paulo?;12 milhões",
+        "What is the price?;£20",
+        "What is the total?;12\n" * 400 + "Ask Müller;it\u2019s 5",
     ],
-    ids=range(9),
+    ids=range(3),
 )
-def test_a_legacy_export_is_read_and_its_encoding_named_once(tmp_path, caplog, encoding, name, row):
-    (path := tmp_path / "t.csv").write_bytes(f"prompt;answer\n{row}\n".encode(encoding))
+def test_a_legacy_export_is_read_and_its_encoding_named_once(tmp_path, caplog, row):
+    (path := tmp_path / "t.csv").write_bytes(f"prompt;answer\n{row}\n".encode("cp1252"))
     assert read_text(path, 10**5) == read_text(path, 10**5) == f"prompt;answer\n{row}\n"
     (warning,) = caplog.messages
-    assert f"{path} is not Unicode, and is read as {name}" in warning
+    assert f"{path} is not Unicode, and is read as Windows-1252" in warning
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_every_real_sample_loads_byte_for_byte():
     assert len(library.warnings) <= 5
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_however_it_was_saved(encoding, newline):
     skill, _ = parse(CLEAN.replace("\n", newline).encode(encoding))
