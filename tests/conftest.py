@@ -4,11 +4,16 @@ import pytest
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hypothesis import settings
 
-from helpers import ROOT
+from helpers import ROOT, WHOLE
 from projects import Project
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("whole") and not WHOLE:
+        pytest.skip("a long test: set SKILLTAX_WHOLE=1")
 
 
 @pytest.fixture(autouse=True)

@@ -62,6 +62,7 @@ def model(request):
 
 
 @pytest.mark.slow
+@pytest.mark.whole
 def test_one_command_builds_and_runs_the_grid_and_survives_a_kill(project, monkeypatch):
     need("bwrap")
     monkeypatch.setenv("TEST_KEY", KEY)

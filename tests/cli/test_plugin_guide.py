@@ -36,7 +36,9 @@ def model(request):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("route", ["dropped in", "installed"])
+@pytest.mark.parametrize(
+    "route", ["dropped in", pytest.param("installed", marks=pytest.mark.whole)]
+)
 def test_the_guides_plugin_runs_on_ray(project, route):
     need("bwrap")
     page = (ROOT / "docs/plugins.md").read_text()

@@ -97,6 +97,7 @@ def test_evaluation_is_on_tasks_that_the_builder_never_saw(project, build):
     assert sorted(everything.comparison["seen_tasks"]) == sorted(task["task"] for task in seen)
 
 
+@pytest.mark.whole
 def test_hundreds_of_long_traces_are_read_in_batches_and_merged(project, build):
     world.write(project, {"dates": 120, "units": 80}, extra="seq 3000")
     ran = build(ONE, ALL, "build.evaluate=none", "build.batch_chars=12000")

@@ -235,6 +235,7 @@ def test_a_noisy_planted_cause_is_found(project, lib, skills, through, culprits)
 
 
 @pytest.mark.slow
+@pytest.mark.whole
 def test_all_three_verbs_with_a_real_cli_on_ray(project, monkeypatch):
     need("bwrap")
     monkeypatch.setenv("TEST_KEY", KEY)

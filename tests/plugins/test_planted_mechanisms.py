@@ -62,6 +62,7 @@ def model(request):
     return (treatment if SKILL in request.text else [*control, RIGHT])[turn(request)]
 
 
+@pytest.mark.whole
 def test_planted_mechanisms_are_recovered(project, monkeypatch):
     need("bwrap")
     monkeypatch.setenv("TEST_KEY", KEY)

@@ -122,6 +122,7 @@ def test_a_paired_sweep_on_ray_from_which_the_agent_cannot_get_out(stack, projec
 
 
 @every_cli
+@pytest.mark.whole
 def test_search_and_forced_bodies_arrive_beside_an_unchanged_prompt(stack, project, folder):
     body = f'{BODY} {{env:HOME}} "é" \\ \x7f 🌊\n' * 2000  # more than one argument can hold
     write_skill(folder / "lib", "tides", "Use for tides at the north quay.", body)
@@ -340,6 +341,7 @@ def test_scripted_results_are_marked_and_priced_at_todays_prices(project, folder
 
 
 @every_cli
+@pytest.mark.whole
 def test_linked_files_and_the_plugins_root_reach_the_agent(stack, project, folder):
     body = "Read ../../codes.md, ../../CLAUDE.md and ${CLAUDE_PLUGIN_ROOT}/codes.md."
     shutil.rmtree(folder / "lib")

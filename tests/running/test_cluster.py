@@ -119,6 +119,7 @@ def install_interpreter(machine):
     (machine.disk / "bin/python9").symlink_to("/bin/sh")
 
 
+@pytest.mark.whole
 def test_a_cluster_with_no_shared_disk(site):
     """One test, since a cluster is slow to start, and each step takes nodes away."""
     unfit_nodes_are_left_out_and_none_fit_is_one_error(site)

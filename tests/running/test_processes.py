@@ -109,6 +109,7 @@ def test_sigterm_abandons_the_running_trials(project):
     wait_until(lambda: not alive(children), seconds=10)
 
 
+@pytest.mark.whole
 def test_a_killed_actor_costs_only_its_running_trials(project):
     project.write_agent("sleep 0.2")
     driver = project.start("executor=ray", "stack.concurrency=2")

@@ -39,12 +39,14 @@ def sweep(project, **settings):
     return subprocess.run(command, capture_output=True, text=True, timeout=240)
 
 
+@pytest.mark.whole
 def test_a_missed_start_is_tried_again(project):
     ended = sweep(project, late=1, starts=3)
     assert ended.returncode == 0, ended.stderr
     assert len(project.calls()) == 20
 
 
+@pytest.mark.whole
 def test_a_ray_that_never_starts_is_one_message(project):
     ended = sweep(project, late=1, starts=1)
     assert (ended.returncode, project.calls()) == (3, [])
