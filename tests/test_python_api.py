@@ -27,6 +27,18 @@ def test_the_journey_prints_nothing(project, study):
     assert project.capsys.readouterr() == ("", "")
 
 
+def test_a_page_saved_from_a_result_shows_no_home_folder(project, study):
+    page = skilltax.report(study).save_html("report.html")
+    assert str(project.folder) not in page.read_text()
+
+
+def test_slips_are_named(project, study):
+    with pytest.raises(skilltax.InputError, match="Unpack a list"):
+        skilltax.run(list(project.BASE))
+    with pytest.raises(skilltax.InputError, match=r"folder of studies\. Name one, such as out"):
+        skilltax.confirm(".")
+
+
 def test_each_result_equals_its_verbs_json(project, study):
     (project.folder / "answers.csv").write_text("truth,prediction\n1,1\n")
     (project.folder / "rows.csv").write_text("task,arm,passed\nt,none,1\nt,a,0\n")

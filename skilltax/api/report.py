@@ -43,7 +43,7 @@ class ReportResult(StudyResult):
         """Write the report as one page, and return its path."""
         file = expanded(Path(path))
         if file.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"--html {file} must end in .html, so that it replaces no other file.")
+            raise InputError(f"{file} must end in .html, so that it replaces no other file.")
         study = Study(self.study) if self.evidence.manifest else None
         try:
             file.parent.mkdir(parents=True, exist_ok=True)

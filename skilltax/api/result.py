@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from skilltax.core.events import Listener, has_listener, send_events_to
+from skilltax.formats.notices import notice
 from skilltax.views import blocks
 from skilltax.views.blocks import Block
 from skilltax.views.progress_display import ProgressDisplay
@@ -54,11 +55,15 @@ class StudyResult(Result):
     study: Path
 
     def __fspath__(self) -> str:
-        return str(self.study.absolute())
+        """Relative where it can be, so that a shared report shows no home folder."""
+        folder, here = self.study.absolute(), Path.cwd()
+        return str(folder.relative_to(here) if folder.is_relative_to(here) else folder)
 
 
 def report_progress(on_event: Listener | None) -> AbstractContextManager[None]:
     """Send events to the caller's listener. Without one, only a notebook shows them."""
+    if not has_listener():
+        notice.cache_clear()  # a repeated call, as of a notebook's cell, warns again
     if on_event is None and not has_listener() and "ipykernel" in sys.modules:
         on_event = ProgressDisplay(bar=True)
     return send_events_to(on_event) if on_event else nullcontext()

@@ -33,6 +33,8 @@ def parse(lines: Iterable[str], loader: ConfigLoader, lists: Iterable[str] = ())
     parser = OverridesParser.create(config_loader=loader)
     settings = []
     for line in lines:
+        if not isinstance(line, str):
+            raise InputError(f"An override is a string, not {line!r}. Unpack a list with *.")
         try:
             settings.append(_setting(parser.parse_overrides([line])[0]))
         except HydraException as error:

@@ -21,6 +21,8 @@ def named_study(study: str | os.PathLike[str]) -> Path:
     except InputError:
         if not path.exists():
             raise
+    if inside := sorted(str(folder) for folder in path.glob("*") if is_study(folder)):
+        raise InputError(f"{path} is a folder of studies. Name one, such as {inside[0]}.")
     raise InputError(
         f"{path} is not a study: it has no {MANIFEST}. If it holds results from another tool, "
         f"make it one with: skilltax import {shlex.quote(str(path))} --study NAME"

@@ -2,7 +2,7 @@
 
 - The agent's own work ended badly: the trial fails, with the status `limit`.
 - There is evidence that the fault lay outside it: the trial is an `error`, and runs again.
-- The agent crashed: it runs once more, and fails if it crashes again (`running.crashes`).
+- The agent crashed: it runs once more, and fails if it crashes again (`engine.crashes`).
 - No trial could succeed: the `error` is `fatal`, and stops the run.
 
 A provider's error is read by its code first, then by its status, and only then by its wording,
