@@ -125,7 +125,7 @@ def _split(written: Any, graded: bool) -> tuple[Fields, Hints]:
         raise InputError("this is not a probe. Give it the keys id and goal.")
     entry = known(written, (*KEYS, *_OWN))
     goal, prompt = text(entry, "goal"), text(entry, "prompt")
-    if bool(goal) == bool(prompt):
+    if goal and prompt:
         raise InputError("give it either a goal or a prompt: what the agent is asked to do.")
     expected = "\n".join(line for key in _EXPECTED for line in texts(entry, key, whole))
     task = {key: value for key, value in entry.items() if key not in _OWN}

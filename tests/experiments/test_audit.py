@@ -133,7 +133,11 @@ def test_a_probe_bank_in_any_form(tmp_path, name, text):
 
 @pytest.mark.parametrize(
     ("entry", "message"),
-    [("gaol: Go", "'goal'"), ("goal: Go, phases: {verfy: x}", "'verify'"), ("files: []", "goal")],
+    [
+        ("gaol: Go", "'goal'"),
+        ("goal: Go, phases: {verfy: x}", "'verify'"),
+        ("files: []", "is asked to do"),
+    ],
 )
 def test_a_faulty_probe_is_named(tmp_path, entry, message):
     (tmp_path / "p.yaml").write_text(f"probes:\n- {{id: a, {entry}}}")

@@ -94,13 +94,13 @@ def test_the_ledger_follows_the_providers_bill_through_kills(project):
 
     def provider(request):
         time.sleep(chance.uniform(0, 0.03))
-        if (luck := chance.random()) < 0.05:
+        if chance.random() < 0.05:
             return 503, {"error": {"message": "Overloaded"}}
         bill.append(judging := "tools" not in request.body)
         if judging:
             mark = re.search(r"\[begin task (\w+)\]", request.text)[1]
             return said(f'{{"id": "{mark}", "verdicts": [{{"n": 1, "met": true}}]}}')
-        refused = luck < 0.15 and "Say" in request.text
+        refused = re.search(r"Say \d*[048]\b", request.text)
         return said("", finish="content_filter") if refused else three_calls(request)
 
     more = f"provider.concurrency={lanes}", "stack.patience_sec=0", "judge=api"
