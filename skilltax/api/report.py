@@ -15,7 +15,7 @@ from skilltax.analysis.settings import ReportSettings
 from skilltax.api.result import PathLike, StudyResult
 from skilltax.config.validate import validate
 from skilltax.core import InputError
-from skilltax.core.places import expanded
+from skilltax.core.places import expanded, shortened
 from skilltax.study.store import Study, StudyWriter
 from skilltax.views import report as views
 from skilltax.views.blocks import Block
@@ -96,9 +96,7 @@ def report(
 
 def save_report(study: StudyWriter) -> ReportResult:
     """Write the report on the whole study into it."""
-    evidence = study_evidence(study)
-    if study.folder.is_relative_to(here := Path.cwd()):  # a shared page should show no home folder
-        evidence = evidence.renamed(str(study.folder.relative_to(here)))
+    evidence = study_evidence(study).renamed(str(shortened(study.folder)))
     built = build_report(evidence, stored_settings(evidence, {}))
     save(built, evidence, study)
     return ReportResult(study.folder.absolute(), built, evidence)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from skilltax.core.events import Listener, has_listener, send_events_to
+from skilltax.core.places import shortened
 from skilltax.formats.notices import notice
 from skilltax.views import blocks
 from skilltax.views.blocks import Block
@@ -55,9 +56,7 @@ class StudyResult(Result):
     study: Path
 
     def __fspath__(self) -> str:
-        """Relative where it can be, so that a shared report shows no home folder."""
-        folder, here = self.study.absolute(), Path.cwd()
-        return str(folder.relative_to(here) if folder.is_relative_to(here) else folder)
+        return str(shortened(self.study.absolute()))
 
 
 def report_progress(on_event: Listener | None) -> AbstractContextManager[None]:

@@ -17,6 +17,12 @@ def expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def shortened(path: Path) -> Path:
+    """Relative to the working folder if inside it, so that what is shared shows no home folder."""
+    here = Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path
+
+
 def cache_folder() -> Path:
     """For what can be downloaded or built again."""
     if chosen := os.environ.get("SKILLTAX_CACHE"):

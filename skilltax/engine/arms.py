@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skilltax.core import NO_SKILLS, Arm, Exposure, InputError, Library, SearchBackend
 from skilltax.core.errors import Problems
-from skilltax.core.places import expanded
+from skilltax.core.places import expanded, shortened
 from skilltax.skills.beside import changed_beside, changed_beside_since
 from skilltax.skills.exposures import expose
 from skilltax.skills.git import read_library_at
@@ -50,7 +50,7 @@ def contrasts_of(
     read, problems = {}, Problems()
     for folder in names:
         with problems.noted():
-            read[folder] = read_library(_as_typed(folder), exclude, commits)
+            read[folder] = read_library(shortened(folder), exclude, commits)
     if problems.messages:
         advice = " Name your libraries with library=A,B." if len(problems.messages) > 1 else ""
         raise InputError(" ".join(problems.messages) + advice)
@@ -63,8 +63,8 @@ def contrasts_of(
         if folder is None:
             raise InputError(f"control={control} is an earlier commit of a library. Set library=.")
         ref = control.removeprefix(_GIT)
-        earlier = read_library_at(_as_typed(folder), ref, exclude, commits)
-        return arm_of(earlier, f"{names[folder]}@{ref}", f"{_as_typed(folder)} at {ref}")
+        earlier = read_library_at(shortened(folder), ref, exclude, commits)
+        return arm_of(earlier, f"{names[folder]}@{ref}", f"{shortened(folder)} at {ref}")
 
     contrasts = []
     for control in controls:
@@ -72,7 +72,7 @@ def contrasts_of(
         for folder in treated:
             base, untested = control_for(control, folder), _untested(folder, control)
             for exposure in exposures:
-                treatment = arm_of(read[folder], names[folder], str(_as_typed(folder)), exposure)
+                treatment = arm_of(read[folder], names[folder], str(shortened(folder)), exposure)
                 if treatment.name != base.name:
                     pairs.append(Contrast(base, treatment, untested))
         pairs += [
@@ -139,8 +139,3 @@ def _folder(text: str) -> Path:
     """Absolute, but with symlinks kept, so that an arm has the name that the user typed."""
     path = Path(os.path.normpath(expanded(text).absolute()))
     return path.parent if path.name.lower() == "skill.md" and path.is_file() else path
-
-
-def _as_typed(folder: Path) -> Path:
-    here = Path.cwd()
-    return folder.relative_to(here) if folder.is_relative_to(here) else folder
